@@ -1,0 +1,1 @@
+"""Regression models that people can read: least squares and MARS."""
