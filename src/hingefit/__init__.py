@@ -1,1 +1,22 @@
 """Regression models that people can read: least squares and MARS."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `hingefit --help` imports no numerical library.
+_HOMES = {
+    "InputError": "errors",
+    "load": "estimators.base",
+    "MARSRegressor": "estimators.mars",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hingefit' has no attribute {name!r}")
+    return getattr(import_module(f"hingefit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

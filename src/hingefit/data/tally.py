@@ -1,0 +1,74 @@
+"""A column's distinct values with their counts: the source of medians and knots."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hingefit.data.column import Floats
+from hingefit.kernel import kernel
+
+TAIL = 32  # distinct values kept whole at each end, where the spacing of a heavy tail is widest
+
+
+class Tally(NamedTuple):
+    """Sorted distinct values. Where some were thinned out, their rows count towards the next value kept."""
+
+    values: Floats
+    counts: Floats
+    gaps: float
+
+    def quantile(self, share: float) -> float:
+        """The least value with this share of the rows at or below it, or the midpoint where two values tie."""
+        ranks = self.counts.cumsum()
+        low = ranks.searchsorted(share * ranks[-1])
+        high = min(low + (ranks[low] == share * ranks[-1]), len(ranks) - 1)
+        return float(self.values[low] + self.values[high]) / 2
+
+
+def tally(values: Floats, counts: Floats | None, size: int) -> Tally:
+    """Exact up to `size` distinct values, and thinned to order statistics beyond. May sort `values` in place."""
+    if counts is None:
+        values.sort()
+        counts = np.empty(0)
+    else:
+        order = np.flatnonzero(counts)
+        order = order[values[order].argsort()]
+        values, counts = values[order], counts[order]
+    return Tally(*_thin(values, counts, size))
+
+
+def merge_tallies(first: Tally, second: Tally, size: int) -> Tally:
+    merged = tally(np.append(first.values, second.values), np.append(first.counts, second.counts), size)
+    return merged._replace(gaps=first.gaps + second.gaps)
+
+
+@kernel
+def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, float]:
+    """`values` are sorted, with NaN last. Empty `counts` are all one."""
+    end, gaps = len(values), 0.0
+    while end and values[end - 1] != values[end - 1]:
+        end -= 1
+        gaps += counts[end] if len(counts) else 1.0
+    distinct, total = min(end, 1), 0.0 if len(counts) else float(end)
+    for i in range(end - 1):
+        distinct += values[i] != values[i + 1]
+    for i in range(min(end, len(counts))):
+        total += counts[i]
+    room = min(distinct, size + 2 * TAIL + 4)
+    kept, kept_counts = np.empty(room), np.empty(room)
+    used = seen = 0
+    rank = last_rank = due = 0.0
+    step = total / size
+    for i in range(end):
+        rank += counts[i] if len(counts) else 1.0
+        if i + 1 < end and values[i + 1] == values[i]:
+            continue
+        seen += 1
+        at_median = last_rank <= total / 2 <= rank
+        if distinct <= size or rank >= due or at_median or seen <= TAIL or distinct - seen < TAIL:
+            kept[used], kept_counts[used] = values[i] + 0.0, rank - last_rank
+            used += 1
+            last_rank, due = rank, (np.floor(rank / step) + 1) * step
+            if used == room:
+                break
+    return kept[:used], kept_counts[:used], gaps

@@ -1,0 +1,153 @@
+"""What all estimators share: checking parameters and columns, applying the model, saving and loading."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, ClassVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+import hingefit
+from hingefit.data.column import Floats, quoted
+from hingefit.data.frame import Frame, read_frame
+from hingefit.errors import InputError
+from hingefit.model.apply import apply
+from hingefit.model.model import ConformalIntervals, Model
+from hingefit.model.storage import from_plain, read_document, to_plain, write_document
+
+
+class Estimator(BaseEstimator):
+    """A fit stores two things: `model_`, which predicts, and `record_`, which says how the fit went.
+
+    Every other fitted attribute is a property over those two, so that a loaded estimator is whole.
+    """
+
+    model_: Model
+    _record_type: ClassVar[Any]
+    _allow_vector: ClassVar[bool] = False
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        if not self._model.named:
+            raise AttributeError("The training data had no column names.")
+        return np.array([column.name for column in self._model.columns], dtype=object)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the fitted model as JSON, for `hingefit.load`. Parameters that are not plain data are left out."""
+        parameters = {name: value for name, value in self.get_params(deep=False).items() if _is_plain(value)}
+        kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in hingefit.__all__)
+        write_document(
+            path, {"estimator": kind, "parameters": parameters, "model": self._model, "record": self.record_}
+        )
+
+    @property
+    def _model(self) -> Model:
+        if "model_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _apply(self, X: Any, work: Callable[[Floats], Floats]) -> Floats:
+        """`work` over the rows of X, which come first in the result."""
+        return apply(self._model, self._frame(X), work, getattr(self, "n_jobs", None))
+
+    def _predict(self, X: Any) -> Floats:
+        """One prediction a row, or a column for each of several targets."""
+        predicted = self._apply(X, self._model.predict)
+        return predicted[:, 0] if predicted.shape[1] == 1 else predicted
+
+    def _predict_interval(self, X: Any, level: float, *, of_mean: bool = False) -> Floats:
+        """Of shape (rows, 2), or (rows, targets, 2) for several targets."""
+        model = self._model
+        check_level(model, level)
+        ends = self._apply(X, lambda x: model.interval(x, level, of_mean=of_mean))
+        return ends[:, 0] if ends.shape[1] == 1 else ends
+
+    def _frame(self, X: Any) -> Frame:
+        """Checks the columns of X against training, in scikit-learn's words."""
+        model, frame, name = self._model, read_frame(X, allow_vector=self._allow_vector), type(self).__name__
+        if model.named and frame.names:
+            _check_names(frame.names, [column.name for column in model.columns])
+        elif model.named:
+            warnings.warn(
+                f"X does not have valid feature names, but {name} was fitted with feature names", stacklevel=4
+            )
+        elif frame.names:
+            warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=4)
+        if frame.width != len(model.columns):
+            raise InputError(
+                f"X has {frame.width} features, but {name} is expecting {len(model.columns)} features as input."
+            )
+        return frame
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """The fitted estimator that `save` wrote to `path`."""
+    document = read_document(path)
+    try:
+        kind = getattr(hingefit, document["estimator"]) if document["estimator"] in hingefit.__all__ else None
+        if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+            raise ValueError(f"it names the unknown estimator {quoted(document['estimator'])}")
+        estimator = kind(**document["parameters"])
+        estimator.model_ = from_plain(document["model"], Model)
+        estimator.record_ = from_plain(document["record"], kind._record_type)
+        estimator.model_.check()
+    except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"{quoted(path)} is not a valid model file: {error}.") from None
+    return estimator
+
+
+def check_level(model: Model, level: float) -> None:
+    """Refuses a level at which the model has no intervals."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"The interval's level must lie between 0 and 1, such as 0.9, but is {level!r}.")
+    if model.intervals is None:
+        raise InputError("This model has no intervals. Least-squares, cross-validated and bagged regressors have them.")
+    if isinstance(model.intervals, ConformalIntervals) and level > model.intervals.highest_level + 1e-12:
+        raise InputError(
+            f"Too few rows were held out for a level of {level:g}. "
+            f"The highest that they support is {np.floor(model.intervals.highest_level * 1e4) / 1e4:g}."
+        )
+
+
+def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
+    """Refuses a parameter outside [low, high]."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        span = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{name} must be a {'whole ' if whole else ''}number, {span}, but is {value!r}.")
+
+
+def check_choice(name: str, value: Any, *choices: Any) -> None:
+    if (not np.isscalar(value) and value is not None) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}.")
+
+
+def _check_names(given: list[str], expected: list[str]) -> None:
+    if given == expected:
+        return
+    unseen, missing = sorted(set(given) - set(expected)), sorted(set(expected) - set(given))
+    message = "The feature names should match those that were passed during fit.\n"
+    for heading, names in [("unseen at fit time", unseen), ("seen at fit time, yet now missing", missing)]:
+        if names:
+            listed = names[:5] + ["..."] * (len(names) > 5)
+            message += f"Feature names {heading}:\n" + "".join(f"- {name}\n" for name in listed)
+    raise InputError(
+        message if unseen or missing else message + "Feature names must be in the same order as they were in fit.\n"
+    )
+
+
+def _is_plain(value: Any) -> bool:
+    try:
+        to_plain(value)
+    except (AttributeError, TypeError):
+        return False
+    return True

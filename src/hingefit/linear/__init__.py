@@ -1,0 +1,1 @@
+"""Gram passes, solves and inference."""

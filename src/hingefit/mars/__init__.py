@@ -1,0 +1,1 @@
+"""The MARS search: knots, moments, the forward pass, pruning and tuning."""

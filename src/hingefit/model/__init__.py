@@ -1,0 +1,1 @@
+"""The one model type: factors, terms, prediction and its JSON form."""

@@ -1,0 +1,133 @@
+"""Evaluates terms on rows. Every pass and every prediction gets its term values from here."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hingefit.data.column import Column, Floats, Ints
+from hingefit.kernel import kernel
+from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
+
+BLOCK = 512  # rows at a time: a block of term values stays in the processor's cache
+POWER, HINGE, ROUNDED, LEVELS, GAP = range(5)
+UNBOUNDED = (-np.inf, np.inf)
+
+
+class Basis(NamedTuple):
+    """Terms in the flat form that kernels read."""
+
+    starts: Ints  # (terms + 1,) each term's first row in `factors`
+    factors: Floats  # (factors, 9) kind, column, fill, low, high, centre, scale, and two numbers particular to the kind
+    members: NDArray[np.uint8]  # for each set of levels in turn, a flag for each level of its column
+
+
+EMPTY = Basis(np.zeros(1, np.int64), np.empty((0, 9)), np.empty(0, np.uint8))
+
+
+def flatten(
+    terms: Sequence[Term],
+    columns: Sequence[Column],
+    held: Mapping[int, tuple[float, float]] | None = None,
+    onto: Basis = EMPTY,
+) -> Basis:
+    """The terms of `onto`, then `terms`. `held` gives the range within which a column is held."""
+    rows, starts, members = [], onto.starts.tolist(), onto.members
+    for term in terms:
+        for factor in term:
+            column = columns[factor.column]
+            kind, *numbers = _numbers(factor, len(members))
+            limits = held.get(factor.column, UNBOUNDED) if held else UNBOUNDED
+            rows.append((kind, factor.column, column.fill or 0.0, *limits, *numbers))
+            if isinstance(factor, Levels):
+                flags = np.zeros(len(column.levels), np.uint8)
+                flags[list(factor.codes)] = 1
+                members = np.append(members, flags)
+        starts.append(starts[-1] + len(term))
+    return Basis(np.array(starts), np.concatenate((onto.factors, rows)) if rows else onto.factors, members)
+
+
+def _numbers(factor: Factor, members: int) -> tuple[float, float, float, float, float]:
+    match factor:
+        case Hinge():
+            return ROUNDED if factor.after else HINGE, factor.knot, factor.sign, factor.before, factor.after
+        case Power():
+            return POWER, factor.centre, factor.scale, factor.power, 0
+        case Levels():
+            return LEVELS, 0, 1, members, 0
+        case Gap():
+            return GAP, 0, 1, 0, 0
+
+
+@kernel
+def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -> None:
+    """Writes a term's values on the rows from `start` into the one-dimensional `out`."""
+    size = len(out)
+    for i in range(size):
+        out[i] = 1.0
+    for f in range(basis.starts[term], basis.starts[term + 1]):
+        row = basis.factors[f]
+        kind, fill, low, high, centre, scale, first, second = (
+            row[0],
+            row[2],
+            row[3],
+            row[4],
+            row[5],
+            row[6],
+            row[7],
+            row[8],
+        )
+        values = x[int(row[1]), start : start + size]
+        if kind == HINGE:
+            for i in range(size):
+                v = (_settled(values[i], fill, low, high) - centre) * scale
+                out[i] *= v if v > 0 else 0.0
+        elif kind == POWER:
+            for _ in range(int(first)):
+                for i in range(size):
+                    out[i] *= (_settled(values[i], fill, low, high) - centre) * scale
+        elif kind == LEVELS:
+            for i in range(size):
+                out[i] *= basis.members[np.uint32(first + _settled(values[i], fill, low, high))]
+        elif kind == GAP:
+            for i in range(size):
+                out[i] *= values[i] != values[i]
+        else:
+            width = first + second
+            for i in range(size):
+                v = (_settled(values[i], fill, low, high) - centre) * scale
+                s = (v + first) / width if v > -first else 0.0
+                out[i] *= v if v >= second else s * s * (2 * second - first + s * (first - second))
+
+
+@kernel
+def _settled(value: float, fill: float, low: float, high: float) -> float:
+    value = value if value == value else fill
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@kernel
+def evaluate(basis: Basis, x: Floats, start: int, stop: int) -> Floats:
+    """The (terms, rows) values on rows `start` to `stop` of the (columns, rows) array `x`."""
+    out = np.empty((len(basis.starts) - 1, stop - start))
+    for term in range(len(out)):
+        evaluate_term(basis, term, x, start, out[term])
+    return out
+
+
+@kernel
+def combine(basis: Basis, coef: Floats, x: Floats) -> Floats:
+    """The (sums, rows) sums of the terms times the (terms, sums) coefficients."""
+    out, scratch = np.zeros((coef.shape[1], x.shape[1])), np.empty(BLOCK)
+    for start in range(0, x.shape[1], BLOCK):
+        values = scratch[: min(BLOCK, x.shape[1] - start)]
+        for term in range(len(coef)):
+            evaluate_term(basis, term, x, start, values)
+            for k in range(coef.shape[1]):
+                weight, total = coef[term, k], out[k, start : start + len(values)]
+                if weight != 0:
+                    for i in range(len(values)):
+                        total[i] += weight * values[i]
+    return out
