@@ -8,6 +8,7 @@ _HOMES = {
     "InputError": "errors",
     "load": "estimators.base",
     "MARSRegressor": "estimators.mars",
+    "TimeFolds": "data.folds",
 }
 __all__ = list(_HOMES)
 

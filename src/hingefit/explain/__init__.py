@@ -1,0 +1,1 @@
+"""What a model says to people: summaries, effects, plots and the report."""

@@ -1,0 +1,56 @@
+"""The weighted inner products of terms and targets, in one pass and without the whole matrix of term values."""
+
+import numpy as np
+
+from hingefit.data.column import Floats
+from hingefit.data.rows import Rows, Shard
+from hingefit.kernel import kernel
+from hingefit.linear.intrinsics import LANES, TALL, WIDE, add_tile
+from hingefit.model.basis import BLOCK, Basis, evaluate_term
+
+STAGGER = 8  # keeps the rows of a block out of each other's cache sets
+
+
+def gram(rows: Rows, basis: Basis, centre: Floats | None = None) -> Floats:
+    """The (terms + outputs, terms + outputs) weighted Gram matrix of [terms..., y − centre...]."""
+    return rows.reduce(shard_gram, basis, centre)
+
+
+def shard_gram(shard: Shard, basis: Basis, centre: Floats | None = None) -> Floats:
+    """One shard's part of `gram`. A `centre` longer than the outputs also shifts the terms before them."""
+    size = len(basis.starts) - 1 + len(shard.y)
+    shift, products = np.zeros(size), np.zeros((size + WIDE, size + WIDE))
+    if centre is not None:
+        shift[size - len(centre) :] = centre
+    block = np.zeros((size + WIDE, min(BLOCK, len(shard.w) // LANES * LANES) + STAGGER))
+    _accumulate(basis, shard.x, shard.y, np.sqrt(shard.w), shift, block, products)
+    return products[:size, :size]
+
+
+@kernel
+def _accumulate(basis: Basis, x: Floats, y: Floats, root: Floats, shift: Floats, block: Floats, total: Floats) -> None:
+    """`root` is the root of the weights. `block` and `total` have room for tiles that overhang."""
+    terms = len(basis.starts) - 1
+    for start in range(0, len(root), BLOCK):
+        scale = root[start : start + BLOCK]
+        size = len(scale)
+        padded = (size + LANES - 1) // LANES * LANES
+        for t in range(len(shift)):
+            out, centre = block[t, :size], shift[t]
+            if t < terms:
+                evaluate_term(basis, t, x, start, out)
+                for i in range(size):
+                    out[i] = (out[i] - centre) * scale[i]
+            else:
+                values = y[t - terms, start : start + size]
+                for i in range(size):
+                    out[i] = (values[i] - centre) * scale[i]
+            for i in range(size, padded):
+                block[t, i] = 0.0
+        for row in range(0, len(shift), TALL):
+            for column in range(0, row + TALL, WIDE):
+                if column < len(shift):
+                    add_tile(total, block, row, column, padded)
+    for row in range(len(shift)):
+        for column in range(row):
+            total[column, row] = total[row, column]
