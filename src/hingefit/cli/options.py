@@ -1,0 +1,43 @@
+"""The groups of options that say what to fit. A field is an option of every command that takes its group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from typer import Option
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for."""
+
+    target: Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
+    feature: Annotated[
+        Sequence[str], Option(metavar="COL", help="A predictor. Repeatable. By default, all that are usable.")
+    ] = ()
+    drop: Annotated[Sequence[str], Option(metavar="COL", help="A column to leave out. Repeatable.")] = ()
+    categorical: Annotated[Sequence[str], Option(metavar="COL", help="Read a column as levels. Repeatable.")] = ()
+    weights: Annotated[str | None, Option(metavar="COL", help="A column of weights for the rows.")] = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The model and its parameters. `None` is the estimator's own default."""
+
+    model: Annotated[Literal["mars", "linear", "simple", "polynomial"], Option(help="The kind of model.")] = "mars"
+    max_degree: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="mars: the most columns in one term. polynomial: the highest power to try."),
+    ] = None
+    max_terms: Annotated[int | None, Option(metavar="N", min=1, help="mars: the most terms to try.")] = None
+    linear: Annotated[Sequence[str], Option(metavar="COL", help="mars: give a column no knots. Repeatable.")] = ()
+    degree: Annotated[
+        int | None, Option(metavar="N", min=1, help="polynomial: every column's degree. By default it is searched for.")
+    ] = None
+    interactions: Annotated[
+        bool | None, Option("--interactions", help="polynomial: add cross terms, with --degree.")
+    ] = None
+    no_intercept: Annotated[bool | None, Option("--no-intercept", help="Least squares: fit no constant.")] = None
+    weight_kind: Annotated[
+        Literal["precision", "frequency"] | None, Option(help="Whether --weights are precisions (default) or counts.")
+    ] = None

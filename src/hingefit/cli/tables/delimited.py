@@ -1,0 +1,288 @@
+"""Splitting CSV and its relatives into cells.
+
+Arrow splits a block of lines at once, but forgives a quote that never closes and cannot name a line. So any block
+that it rejects, or in which a cell spans lines, goes to Python's strict `csv` instead, which reads it or says why not.
+"""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from hingefit.cli.tables.cells import Cells, Part, characters
+from hingefit.cli.tables.header import HEAD_ROWS, first_row, is_value, titles_note
+from hingefit.cli.tables.names import quoted
+from hingefit.cli.tables.options import MAX_CELL, MAX_LINE, ReadOptions
+from hingefit.errors import InputError
+
+BLOCK = 1 << 23  # characters split at once
+SAMPLE = 1 << 18  # bytes from which the encoding is told
+SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be inside a cell
+SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "whitespace": " ", r"\s+": " "}
+FENCE = "```"  # around a table copied from Markdown
+
+
+def open_delimited(path: Path, label: str, options: ReadOptions) -> Part:
+    """The file's layout, found from its first lines."""
+    csv.field_size_limit(MAX_CELL)
+    text = _Text(path, label, options.encoding or _encoding(path, label))
+    skip = options.skip or 0
+    with text.open(skip) as stream:
+        lines = _head(text.lines(stream))
+    if any(line.count("\0") > len(line) / 3 for line in lines[:1]):
+        raise InputError(f"{label} is not text in a known encoding. If it is UTF-16, pass --encoding utf-16-le.")
+    sep = _given_separator(options.sep) if options.sep else _separator(lines, label)
+
+    records = list(_records(lines, sep, label, skip))
+    head = [record.cells for record in records]
+    first = first_row(head, options, label)
+    body = [row for row in head[first + 1 :] if _filled(row)]
+    header = _header(head[first], body) if options.header else [""] * len(head[first])
+    start = records[first].last if options.header else records[first].first - 1
+    layout = _Layout(text, sep, start, len(header), _extent(header if options.header else head[first]))
+    return Part(label, header, [pa.string()] * len(header), layout.read, titles_note(head, first, label), sep)
+
+
+@contextmanager
+def _binary(path: Path, label: str) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file  # type: ignore[misc]
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{label} is a damaged or unfinished gzip file: {error}.") from error
+
+
+def _encoding(path: Path, label: str) -> str:
+    """The encoding, told from the first stretch that is not ASCII."""
+    with _binary(path, label) as file:
+        while (sample := file.read(SAMPLE)).isascii():
+            if not sample:
+                return "utf-8"
+        sample += file.readline(SAMPLE)  # finish the last character
+    import charset_normalizer
+
+    sample = sample[: len(sample) // 2 * 2] if sample.startswith(b"\xff\xfe") else sample
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    if (best := matches.best()) is None:
+        raise InputError(f"{label} is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding.")
+    return best.encoding
+
+
+@dataclass(frozen=True)
+class _Text:
+    """A file as lines of text."""
+
+    path: Path
+    label: str
+    encoding: str
+
+    @contextmanager
+    def open(self, skip: int) -> Iterator[IO[str]]:
+        with _binary(self.path, self.label) as file:
+            try:
+                stream = io.TextIOWrapper(file, self.encoding, newline="")
+            except LookupError as error:
+                raise InputError(f"--encoding {self.encoding} is not a known encoding.") from error
+            try:
+                if stream.read(1) != "\ufeff":
+                    stream.seek(0)
+                for _ in islice(self.lines(stream), skip):
+                    pass
+                yield stream
+            except UnicodeError as error:
+                raise InputError(
+                    f"{self.label} is not all {self.encoding}. Name its encoding with --encoding."
+                ) from error
+
+    def lines(self, stream: IO[str]) -> Iterator[str]:
+        while line := stream.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{self.label} has a line longer than the limit of {MAX_LINE:,} characters.")
+            yield line
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    """The first lines: fewer of them if they are long."""
+    head, size = [], 0
+    for line in islice(lines, HEAD_ROWS):
+        head.append(line)
+        if (size := size + len(line)) > SAMPLE and len(head) >= 10:
+            break
+    return head
+
+
+class _Record(NamedTuple):
+    """A row, and the numbers of the lines that it spans."""
+
+    cells: list[str]
+    first: int
+    last: int
+
+
+def _records(lines: Iterable[str], sep: str, label: str, before: int = 0, strict: bool = False) -> Iterator[_Record]:
+    """The rows in the lines, which come after `before` others."""
+    mark = re.escape(sep)
+    in_quotes = re.compile(rf'(^|{mark}) *("(?:[^"]|"")*+"?)(?: +(?={mark}|[\r\n]|$))?')
+
+    def tidied(line: str) -> str:
+        if before + reader.line_num > last:
+            return line  # it continues a cell
+        if sep == " ":
+            return line.replace("\t", " ").strip() + "\n"
+        if line.startswith(FENCE) and sep not in line:
+            return "\n"
+        # Padding outside a cell's quotes would hide them from `csv`.
+        return in_quotes.sub(r"\1\2", line) if ' "' in line or '" ' in line else line
+
+    last = before
+    reader = csv.reader(map(tidied, lines), delimiter=sep, skipinitialspace=sep == " ", strict=strict)
+    try:
+        for cells in reader:
+            yield _Record(cells, last + 1, last := before + reader.line_num)
+    except csv.Error as error:
+        problem = (
+            f"a cell longer than the limit of {MAX_CELL:,} characters, or a quote that is never closed"
+            if "limit" in str(error)
+            else 'a quote that is not closed at the end of its cell. Close it, and write a quote inside a cell as ""'
+        )
+        raise InputError(f"Line {last + 1} of {label} has {problem}.") from error
+
+
+def _filled(row: list[str]) -> bool:
+    return any(map(str.strip, row))
+
+
+def _extent(row: list[str]) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((j for j in range(len(row), 0, -1) if row[j - 1].strip()), 0)
+
+
+def _given_separator(name: str) -> str:
+    sep = SEPARATOR_NAMES.get(name.lower(), name)
+    if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
+        raise InputError(f"--sep takes one ASCII character, tab or space, not {quoted(name)}.")
+    return sep
+
+
+def _separator(lines: list[str], label: str) -> str:
+    """The separator that gives the most rows of one width."""
+
+    def rows(sep: str) -> list[list[str]]:
+        return [record.cells for record in _records(lines, sep, label) if _filled(record.cells)]
+
+    def agreement(sep: str) -> int:
+        try:
+            return max(Counter(len(row) for row in rows(sep) if len(row) > 1).values(), default=0)
+        except InputError:
+            return 0  # under the wrong separator, a whole line may be one overlong cell
+
+    sep = max(SEPARATORS, key=agreement)
+    sep = sep if agreement(sep) else ","
+    split = rows(sep)
+    aligned = sum(_is_aligned(row) for row in split)
+    if aligned and aligned >= len(split) / 2 and len(split[0][0].split()) > 1:
+        raise InputError(
+            f"The columns of {label} seem to be aligned with spaces. "
+            "Pass --sep space, with --no-header if the first line holds no names."
+        )
+    return sep
+
+
+def _is_aligned(row: list[str]) -> bool:
+    """Whether the first cell is itself a row of values with spaces between them."""
+    words = row[0].split()
+    numbers = sum(is_value(word) and ":" not in word for word in words)
+    return numbers > 2 and "  " in row[0] if len(row) > 1 else numbers > 1 and not row[0].count(":")
+
+
+def _header(names: list[str], body: list[list[str]]) -> list[str]:
+    """The names, one for each cell of a usual row."""
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(names)
+    if width <= len(names):
+        return names[: max(width, _extent(names))]
+    if all(_extent(row) <= len(names) for row in body):
+        return names + [""] * (width - len(names))
+    # R's write.table puts no separator before the first name.
+    labels = [row[0] for row in body]
+    counted = labels == [str(number + 1) for number in range(len(body))]
+    named = len(set(labels)) == len(labels) and not any(map(is_value, labels))
+    return ["", *names] if width == len(names) + 1 > 2 and len(body) > 2 and (counted or named) else names
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Where the cells are. A row may lack cells only beyond the `named` first, and may have only empty ones more."""
+
+    text: _Text
+    sep: str
+    start: int  # lines before the data
+    width: int
+    named: int
+
+    def read(self) -> Iterator[Cells]:
+        done = self.start
+        with self.text.open(done) as stream:
+            rest = self.text.lines(stream)
+            while block := stream.read(BLOCK):
+                ending = next(rest, "")
+                block = block + ending if ending or len(block) == BLOCK else block.rstrip("\r\n")
+                if not block:
+                    return
+                cells, done = self._split_quickly(block, done) or self._split_strictly(block, rest, done)
+                yield cells
+
+    def _split_quickly(self, block: str, done: int) -> tuple[Cells, int] | None:
+        quotes = '"' in block
+        if self.sep == " " or block.endswith(FENCE):
+            return None
+        names = [str(j) for j in range(self.width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer((block if block.endswith(("\n", "\r")) else block + "\n").encode()),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_CELL // 2),
+                pyarrow.csv.ParseOptions(delimiter=self.sep, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        if quotes and any(b"\n" in text or b"\r" in text or b' "' in text for text in map(characters, columns)):
+            return None
+        return Cells(columns, done + 1 + np.arange(len(table)), self.text.label, "line"), done + len(table)
+
+    def _split_strictly(self, block: str, rest: Iterator[str], done: int) -> tuple[Cells, int]:
+        """The block's rows. If its last cell is still open, the lines that finish it come from `rest`."""
+        lines = io.StringIO(block, newline="").readlines()
+        rows, numbers = [], []
+        for row, first, last in _records(chain(lines, rest), self.sep, self.text.label, done, strict=True):
+            if len(row) != self.width:
+                if _filled(row) and (len(row) < self.named or _extent(row) > self.width):
+                    raise InputError(
+                        f"Line {first} of {self.text.label} has {len(row)} cell{'s' * (len(row) > 1)} where the table "
+                        f"has {self.width}: {quoted(self.sep.join(row))}. Fix or delete the line. "
+                        "If the table is laid out otherwise, see --sep and --skip."
+                    )
+                row = (row + [""] * self.width)[: self.width]
+            rows.append(row)
+            numbers.append(first)
+            if last >= done + len(lines):
+                break
+        columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*rows, strict=True)]
+        return Cells(columns, np.array(numbers), self.text.label, "line"), last

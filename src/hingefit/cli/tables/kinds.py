@@ -1,0 +1,154 @@
+"""Deciding from a survey what a column is and how to read it, or why that cannot be told."""
+
+import re
+from collections.abc import Iterable
+
+import pyarrow.compute as pc
+
+from hingefit.cli.tables import dates, values
+from hingefit.cli.tables.cells import matching
+from hingefit.cli.tables.names import quoted
+from hingefit.cli.tables.survey import Survey
+from hingefit.data.column import Kind
+from hingefit.data.vector import MAX_LEVELS
+from hingefit.errors import InputError
+
+FEW = 20  # distinct values that are plausibly levels whatever they look like
+IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.].*|index|row|rownames|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
+)
+
+
+def kind_of(name: str, survey: Survey) -> Kind:
+    """What most of the cells are. The rest are checked when the column is read."""
+    counts, filled = survey.counts, survey.counts["filled"]
+    if max((counts[reading] for reading in (*dates.ORDERS, *survey.spans)), default=0) > filled / 2:
+        return "date"
+    if counts["unit"] > 0.9 * filled and (len(survey.levels) > FEW or matching(survey.levels, r"\d[.,]\d").any()):
+        raise InputError(
+            f"Column {quoted(name)} has a unit beside its numbers, as in {survey.examples['unit']}. "
+            f"Remove the units, or pass --categorical or --drop {quoted(name)}."
+        )
+    marked = any(counts[mark] for mark in ("point", "comma", "point?", "comma?"))
+    if not counts["word"]:
+        return "category" if (counts["code"] and not marked) or not filled else "number"
+    numbers = matching(values.bare(survey.levels), f"{values.POINT}|{values.COMMA}").sum()
+    words = len(survey.levels) - numbers
+    if counts["number"] <= filled / 2:
+        return "number" if numbers > max(FEW, 5 * words) else "category"
+    scale = len(survey.levels) <= FEW / 2 and counts["word"] >= max(10, filled / 10)  # 2, 3, 4, 5+
+    codes = words > FEW and counts["word"] >= filled / 10  # 113803, PC 17599
+    return "category" if (scale or codes) and not marked else "number"
+
+
+def reason_to_leave_out(name: str, survey: Survey, unnamed: bool) -> str | None:
+    """Why a column is no predictor, unless the user asks for it."""
+    filled, distinct = survey.counts["filled"], len(survey.levels)
+    if survey.counts["other"]:
+        return "not numbers, text or dates"
+    if not filled:
+        return "empty"
+    varied = distinct > min(MAX_LEVELS, max(FEW, filled / 2)) or distinct >= filled > 2
+    if varied and IDENTIFIER.fullmatch(name) and not survey.counts["point"] + survey.counts["comma"]:
+        return "an identifier"
+    if (kind := kind_of(name, survey)) == "date":
+        return None
+    if unnamed and (varied or kind == "number"):
+        return "row names"
+    if kind == "category" and varied:
+        words = pc.mean(pc.count_substring(survey.levels, " ")).as_py()
+        return "free text" if words > 4 else "an identifier"
+    return None
+
+
+def check_levels(name: str, survey: Survey) -> None:
+    """Refuse a category that is too large."""
+    if len(survey.levels) > MAX_LEVELS:
+        raise InputError(f"Column {quoted(name)} has more than the limit of {MAX_LEVELS:,} levels. Leave it out.")
+
+
+def check_all(name: str, survey: Survey, stray: str, adjective: str) -> None:
+    """Refuse a column of numbers or dates that holds a cell of the class `stray`."""
+    if example := survey.examples.get(stray):
+        others = survey.counts[stray] - 1
+        more = f" and {others:,} other cell{'s' * (others > 1)}" if others else ""
+        raise InputError(
+            f"Column {quoted(name)} should hold {adjective}, but has {example}{more}. Fix it, or pass "
+            f"--na {quoted(example.value)} if it is a gap. In a fit, --categorical {quoted(name)} makes it a category."
+        )
+
+
+def decimal_mark(name: str, survey: Survey, surveys: Iterable[Survey], given: str | None, sep: str | None) -> str:
+    """The decimal mark of a column of numbers, from its own cells or else from the file's other columns."""
+    check_all(name, survey, "word", "numbers")
+    seen = survey.examples
+    if len(survey.signs) > 1 or ("%" in survey.signs and "fraction" in seen):
+        first, second, *_ = [*survey.signs.values(), seen.get("fraction")]
+        raise InputError(f"Column {quoted(name)} mixes units: {first} and {second}. Write them all one way.")
+    if given:
+        check_all(name, survey, "comma" if given == "." else "point", f"numbers with --decimal {quoted(given)}")
+        return given
+    if "point" in seen and "comma" in seen:
+        raise InputError(
+            f"Column {quoted(name)} mixes decimal points and commas: {seen['point']} and {seen['comma']}. "
+            "Write them all one way."
+        )
+    if "point" in seen or not seen.keys() & {"comma", "point?", "comma?"}:
+        return "."
+    if "comma" in seen and ("grouped" in seen or "point?" not in seen):
+        return ","
+    numeric = [other for other in surveys if other.counts["number"] > other.counts["word"]]
+    points, commas = (any(other.counts[mark] for other in numeric) for mark in ("point", "comma"))
+    if "point?" in seen and commas:
+        doubt = f"{seen['point?']}, in a file with decimal commas"
+    elif "point?" in seen and "comma?" in seen:
+        doubt = f"{seen['point?']} and {seen['comma?']}"
+    elif "point?" in seen or (not commas and (points or sep == ",")):
+        return "."
+    elif commas and not points:
+        return ","
+    else:
+        doubt = str(seen["comma?"])
+    raise InputError(
+        f"Column {quoted(name)} has {doubt}. The mark could be a decimal mark or a thousands separator. "
+        "Pass --decimal . or --decimal , to say which is the decimal mark."
+    )
+
+
+def date_reading(name: str, survey: Survey, surveys: Iterable[Survey], given: str | None) -> str:
+    """The order, or the user's pattern, that reads every date of a column."""
+    counts = survey.counts
+    if given and counts[given] == counts["filled"]:
+        return given
+    if given and any(counts[order] for order in dates.ORDERS):
+        given = dates.order_of(given)
+    best = given or max(dates.ORDERS, key=counts.__getitem__)
+    check_all(name, survey, f"not {best}", "dates")
+    if given or not counts["filled"]:
+        return best
+
+    orders = [order for order in dates.ORDERS if counts[order] == counts["filled"]]
+    if "ymd" in orders and len(orders) > 1 and len({survey.spans.get(order) for order in orders}) > 1:
+        # 31/01/24 is also 24 January 2031. Take that seriously only if the dates lie closer together so.
+        lengths = {order: survey.spans[order][1] - survey.spans[order][0] for order in orders}
+        if min(lengths, key=lengths.__getitem__) == "ymd" and lengths["ymd"] < max(lengths.values()):
+            raise InputError(
+                f"Column {quoted(name)} has dates such as {survey.examples['ymd']}, where the year could be first or "
+                "last. Pass --date-format ymd, dmy or mdy."
+            )
+        orders.remove("ymd")
+    if not (counts["day or month"] and len(orders) > 1):
+        return orders[0]
+    elsewhere = {order for other in surveys for order, rival in (orders, orders[::-1]) if _only(other, order, rival)}
+    if len(elsewhere) == 1:
+        return elsewhere.pop()
+    raise InputError(
+        f"Column {quoted(name)} has dates such as {survey.examples['day or month']}, where the day could be first or "
+        "second. Pass --date-format dmy for day first, or --date-format mdy for month first."
+    )
+
+
+def _only(survey: Survey, order: str, rival: str) -> bool:
+    """Whether a column is all dates, in digits, in one order and not in the other."""
+    fits = survey.counts[order] == survey.counts["filled"] > survey.counts[rival]
+    return fits and not re.search("[A-Za-z]{3}", survey.examples[order].value)

@@ -1,0 +1,47 @@
+"""Matching the names that people type to the names in a file."""
+
+import difflib
+import unicodedata
+from collections.abc import Sequence
+
+from hingefit.data import column
+from hingefit.errors import InputError
+
+LISTED = 12  # names that fit in a message
+
+
+def tidy_name(name: str) -> str:
+    """The name without padding, line breaks or a choice of how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def folded(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return tidy_name(name).casefold()
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """A name or a cell, cut short for a message."""
+    text = str(value)
+    return column.quoted(text if len(text) <= limit else text[:limit] + "...")
+
+
+def listing(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    rest = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
+    return ", ".join(map(quoted, names[:LISTED])) + rest
+
+
+def find(name: str, names: Sequence[str], owner: str, what: str = "column") -> str:
+    """The one of `names` that the user means: itself, or else the only one that differs in case or padding alone."""
+    if name in names:
+        return name
+    matches = [other for other in names if folded(other) == folded(name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"{quoted(name)} could be any of {listing(matches)} in {owner}. Match the letter case.")
+    spellings = {folded(other): other for other in names}
+    nearest = difflib.get_close_matches(folded(name), spellings, n=1)
+    hint = f"Did you mean {quoted(spellings[nearest[0]])}?" if nearest else f"It has {listing(names)}."
+    raise InputError(f"{owner} has no {what} {quoted(name)}. {hint}")

@@ -1,0 +1,81 @@
+"""What the user sees: results on standard output, and notes, warnings and progress on standard error."""
+
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from hingefit.data.column import printable
+from hingefit.progress import Listener, listening
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+PATIENCE = 1.0  # seconds before a progress bar appears
+
+
+def plain(text: str) -> str:
+    """Lines of text that cannot steer a terminal."""
+    return "\n".join(line if line.isprintable() else printable(line) for line in text.split("\n"))
+
+
+def result(text: str) -> None:
+    """Print to standard output."""
+    print(plain(text))
+
+
+def note(text: str) -> None:
+    """Print to standard error."""
+    print(plain(text), file=sys.stderr)
+
+
+def counted(count: int, noun: str = "row") -> str:
+    """As in `1 row` or `1,200 rows`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of cells as lines, in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+class _Watcher(Listener):
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack, self._lock, self._start = stack, threading.Lock(), time.monotonic()
+        self._bar: Progress | None = None
+        self._compiled = False
+
+    def advance(self, stage: str, done: int, total: int) -> None:
+        if time.monotonic() - self._start < PATIENCE or not sys.stderr.isatty():
+            return
+        with self._lock:
+            self._bar = self._bar or self._stack.enter_context(_bar())
+            self._bar.update(self._bar.task_ids[0], description=plain(stage), completed=done, total=total)
+
+    def compiling(self) -> None:
+        with self._lock:
+            if not self._compiled:
+                note("Compiling for this machine. Later runs skip this step.")
+            self._compiled = True
+
+
+def _bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("")
+    return bar
+
+
+@contextmanager
+def watching() -> Iterator[None]:
+    """Show the library's progress during the block, and its warnings as plain notes."""
+    with ExitStack() as stack, listening(_Watcher(stack)), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        yield

@@ -1,0 +1,119 @@
+"""From a table and the user's options to the rows and columns of a fit."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hingefit.cli.options import Roles
+from hingefit.cli.tables.columns import Column
+from hingefit.cli.tables.names import listing, quoted
+from hingefit.cli.tables.suspects import check_suspects
+from hingefit.cli.tables.table import Table
+from hingefit.cli.terminal import counted
+from hingefit.errors import InputError
+
+PLURALS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+
+
+class Training(NamedTuple):
+    """The columns of a fit, typed, and what was left out of the table to get them."""
+
+    data: pa.Table
+    kinds: dict[str, str]  # of the predictors
+    target: str
+    weights: str | None
+    columns_left_out: dict[str, str]  # name to reason
+    rows_left_out: dict[str, int]  # reason to count
+
+    @property
+    def X(self) -> pa.Table:
+        return self.data.select(list(self.kinds))
+
+    @property
+    def y(self) -> pa.Table:
+        return self.data.select([self.target])
+
+    @property
+    def w(self) -> np.ndarray | None:
+        return None if self.weights is None else np.asarray(self.data[self.weights])
+
+    def usable(self, gaps: bool) -> "Training":
+        """Without the rows that have no target or weight, nor those with any gap unless the model takes `gaps`."""
+        needed = [self.target, *[self.weights] * (self.weights is not None), *([] if gaps else self.kinds)]
+        tests = {f"no {quoted(name)}": self.data[name].is_valid() for name in needed if self.data[name].null_count}
+        if self.weights:
+            tests["a weight of zero"] = pc.not_equal(self.data[self.weights], 0).fill_null(True)
+        keep, left_out = np.ones(len(self.data), dtype=bool), dict(self.rows_left_out)
+        for reason, passed in tests.items():
+            if count := int((keep & ~np.asarray(passed)).sum()):
+                keep &= np.asarray(passed)
+                left_out[reason] = count
+        training = self._replace(data=self.data if keep.all() else self.data.filter(keep), rows_left_out=left_out)
+        if keep.sum() < 2:
+            raise InputError(f"A fit needs at least 2 rows, and has {keep.sum()}. {training._rows_note()}".strip())
+        return training
+
+    def describe(self, label: str) -> str:
+        """What was read, for the user to check."""
+        total = len(self.data) + sum(self.rows_left_out.values())
+        lines = [f"Using {len(self.data):,} of {counted(total)} in {label}. {self._rows_note()}".strip()]
+        lines += [f"  {PLURALS[kind]}: {listing(names)}" for kind, names in _grouped(self.kinds).items()]
+        lines += [f"  Left out ({why}): {listing(names)}" for why, names in _grouped(self.columns_left_out).items()]
+        return "\n".join(lines)
+
+    def _rows_note(self) -> str:
+        counts = [f"{count:,} with {reason}" for reason, count in self.rows_left_out.items()]
+        return f"Left out: {', '.join(counts)}." if counts else ""
+
+
+def read_training(table: Table, roles: Roles) -> Training:
+    """All rows of the target, the weights and the predictors."""
+    target = table.find(roles.target)
+    weights = None if roles.weights is None else table.find(roles.weights)
+    if weights == target:
+        raise InputError(f"{quoted(target)} cannot be both the target and the weights.")
+    numbers = [table.column(name, "number") for name in (target, weights) if name is not None]
+    names, left_out = _predictors(table, roles, target, weights)
+    predictors = [table.column(name) for name in names]
+    columns = list({column.name: column for column in numbers + predictors}.values())
+    data = table.read(columns)
+    check_suspects(table, columns, data)
+    if weights:
+        check_weights(table, numbers[1], data[weights])
+    return Training(data, {column.name: column.kind for column in predictors}, target, weights, left_out, {})
+
+
+def check_weights(table: Table, column: Column, weights: pa.ChunkedArray) -> None:
+    """Refuse a negative weight, by its place in the file."""
+    if (row := pc.index(pc.less(weights, 0), True).as_py()) >= 0:
+        raise InputError(
+            f"The weights {quoted(column.name)} have the negative value {weights[row]} in {table.where(row)}."
+        )
+
+
+def _predictors(table: Table, roles: Roles, target: str, weights: str | None) -> tuple[list[str], dict[str, str]]:
+    """The predictors' names, and why each other column is not one."""
+    dropped = {table.find(name) for name in roles.drop}
+    chosen = list(dict.fromkeys(map(table.find, roles.feature)))
+    if target in chosen:
+        raise InputError(f"{quoted(target)} is the target, so it cannot also be a --feature.")
+    if both := [name for name in chosen if name in dropped]:
+        raise InputError(f"Both --feature and --drop name {listing(both)}.")
+    if chosen:
+        return chosen, {}
+    others = [name for name in table.names if name not in {target, weights} and name not in dropped]
+    left_out = {name: reason for name in others if (reason := table.reason_to_leave_out(name))}
+    if len(left_out) == len(others):
+        reasons = "".join(f" Left out ({why}): {listing(names)}." for why, names in _grouped(left_out).items())
+        raise InputError(f"{table.label} has no column to predict {quoted(target)} from.{reasons}")
+    return [name for name in others if name not in left_out], left_out
+
+
+def _grouped(labels: dict[str, str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name, label in labels.items():
+        groups[label].append(name)
+    return groups
