@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.tables import dates, values
-from hingefit.cli.tables.cells import Cells, flags, is_text
+from hingefit.cli.tables.cells import Cells, blanked, flags, is_text
 from hingefit.cli.tables.names import quoted
 from hingefit.data.column import Kind
 from hingefit.errors import InputError
@@ -24,7 +24,7 @@ class Column:
     position: int
     kind: Kind
     gaps: Collection[str]
-    codes: Collection[float] = ()  # numbers that stand for a gap
+    codes: Collection[float] = ()  # numbers, or dates in microseconds, that stand for a gap
     spelling: str = ""  # the decimal mark of a number; the order or pattern of a date
     levels: Sequence[str] = ()  # a model's own spellings, which may come from a table that was not read here
 
@@ -36,7 +36,8 @@ class Column:
         if self.kind == "number":
             return self._numbers(column, cells)
         if self.kind == "date" and not is_text(column):
-            return column.cast(dates.TIMESTAMP, safe=False)
+            moments = column.cast(dates.TIMESTAMP, safe=False)
+            return blanked(moments, flags(pc.is_in(moments, pa.array(self.codes, dates.TIMESTAMP))))
         # Text repeats, so each distinct cell is read once.
         encoded = column.cast(pa.string()).dictionary_encode()
         text = values.trimmed(encoded.dictionary, self.gaps)

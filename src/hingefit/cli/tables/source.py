@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -40,7 +41,7 @@ class Source:
     def cells(self) -> Iterator[Cells]:
         """All rows that are not empty, a batch at a time."""
         for part, positions in self._parts:
-            for cells in part.read():
+            for cells in _one_ahead(part.read()):
                 nothing = pa.nulls(len(cells.numbers), pa.string())
                 cells = cells._replace(columns=[nothing if at is None else cells.columns[at] for at in positions])
                 self._check_lengths(cells)
@@ -78,6 +79,15 @@ def open_source(path: Path, options: ReadOptions) -> Iterator[Source]:
         yield Source(parts, label)
     else:
         yield Source([_open_file(path, label, options)], label)
+
+
+def _one_ahead(batches: Iterator[Cells]) -> Iterator[Cells]:
+    """The same batches, each split in another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (cells := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield cells
 
 
 def _open_file(path: Path, label: str, options: ReadOptions) -> Part:

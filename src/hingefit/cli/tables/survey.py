@@ -51,51 +51,51 @@ class Survey:
         self._pattern = None if date_format in dates.ORDERS else date_format
         self._count_levels = count_levels
 
-    def add(self, column: pa.Array, cells: Cells) -> None:
-        """Take in the next batch."""
+    def add(self, column: pa.Array, cells: Cells) -> pa.Array:
+        """Take in the next batch. Gives it back, converted if it is all plain numbers or all ISO dates."""
         self.total = None
         if column.null_count == len(column):
-            return
+            return column
         if is_text(column):
-            if not self._add_plain_numbers(column, cells):
-                self._add_text(values.trimmed(column, self.gaps), cells)
+            if (converted := self._plain_numbers(column, cells)) is not None:
+                self._add_all(NUMBER, converted, cells, column)
+                return converted
+            if not self._pattern and (converted := dates.iso_dates(column)) is not None:
+                self._add_all(DATE, converted, cells, column)
+                return converted
+            self._add_text(values.trimmed(column, self.gaps), cells)
         elif is_number(column.type) or is_date(column.type):
-            self._add_all(NUMBER if is_number(column.type) else DATE, column, cells)
+            self._add_all(NUMBER if is_number(column.type) else DATE, column, cells, column)
         elif pa.types.is_boolean(column.type) or pa.types.is_time(column.type):
             self._add_text(column.cast(pa.string()), cells)
         else:
             self.counts["other"] += len(column)
+        return column
 
-    def _add_all(self, classes: Collection[str], column: pa.Array, cells: Cells) -> None:
+    def _add_all(self, classes: Collection[str], typed: pa.Array, cells: Cells, written: pa.Array) -> None:
         """Take in a batch whose cells are all of the same classes."""
-        filled = ~flags(column.is_null(nan_is_null=True))
+        filled = ~flags(typed.is_null(nan_is_null=True))
         for name in classes:
-            self._note(name, filled, column, cells)
-        self._add_levels(column)
+            self._note(name, filled, written, cells)
+        self._add_levels(written)
 
-    def _add_plain_numbers(self, text: pa.Array, cells: Cells) -> bool:
-        """The quick way, for a batch of bare numbers once their decimal mark is beyond doubt."""
+    def _plain_numbers(self, text: pa.Array, cells: Cells) -> pa.Array | None:
+        """The batch as float64, if it is bare numbers whose decimal mark is beyond doubt."""
         decimal = "," if self.counts["comma"] else "."
-        written = characters(text)
-        marked = decimal.encode() in written
-        if (
-            not marked
-            and self._pattern
-            and present(dates.readings(text.drop_null()[:1], self._pattern)[self._pattern])[0]
-        ):
-            return False  # they may be dates such as 20240131
-        if self.signs or values.plain_numbers(text, decimal) is None:
-            return False
-        if marked and decimal == "." and not self.counts["point"]:
+        if self.signs or (numbers := values.plain_numbers(text, decimal)) is None:
+            return None
+        if self.counts["point"] or self.counts["comma"]:
+            return numbers
+        if b"." in characters(text):
             top = text[: values.PROBE]
-            if not (sure := matching(top, r"\.") & ~matching(top, values.COMMA)).any():
-                return False
+            sure = matching(top, r"\.") & ~matching(top, values.COMMA)
             self._note("point", sure, top, cells)
-        if not marked:
-            code = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 4))
-            self._note("code", flags(code), text, cells)
-        self._add_all(NUMBER, text, cells)
-        return True
+            return numbers if sure.any() else None
+        if self._pattern and present(dates.readings(text.drop_null()[:1], self._pattern)[self._pattern])[0]:
+            return None  # they are dates such as 20240131
+        code = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 4))
+        self._note("code", flags(code), text, cells)
+        return numbers
 
     def _add_text(self, text: pa.Array, cells: Cells) -> None:
         if text.null_count == len(text):

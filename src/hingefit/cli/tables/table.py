@@ -52,12 +52,14 @@ class Table:
             for name in source.names
         }
         self.rows = 0
-        self._held: list[Cells] | None = []
+        self._held: list[Cells] = []
+        self._converted: set[int] = set()  # the columns whose held cells are no longer all as written
         for cells in source.cells():
-            list(pool.map(Survey.add, self._surveys.values(), cells.columns, [cells] * len(cells.columns)))
+            columns = list(pool.map(Survey.add, self._surveys.values(), cells.columns, [cells] * len(cells.columns)))
+            self._converted.update(j for j, column in enumerate(columns) if column.type != cells.columns[j].type)
             self.rows += len(cells.numbers)
-            budget -= sum(column.nbytes for column in cells.columns)
-            self._held = [*self._held, cells] if budget >= 0 and self._held is not None else None
+            budget -= sum(column.nbytes for column in columns)
+            self._held = [*self._held, cells._replace(columns=columns)] if budget >= 0 else []
         if not self.rows:
             raise InputError(f"{self.label} has no rows of data.")
         self._check_for_totals()
@@ -85,17 +87,16 @@ class Table:
             if kind == "category":
                 kinds.check_levels(found, survey)
                 levels = ["-"] if "+" in survey.levels.to_pylist() else []
-        spelling, codes = "", []
+        spelling = ""
+        codes: Sequence[float] = ()
         if kind == "number":
             spelling = kinds.decimal_mark(found, survey, others, self.options.decimal, self.source.sep)
             codes = self.numbers_in(self.options.na, found, spelling)
         elif kind == "date":
             spelling = kinds.date_reading(found, survey, others, self.options.date_format)
+            given = pa.array(self._entries(self.options.na, found), pa.string())
+            codes = dates.readings(given)["ymd"].drop_null().cast(pa.int64()).to_pylist()
         return Column(name, self._position[found], kind, survey.gaps - set(levels), codes, spelling, levels)
-
-    def cells(self) -> Iterator[Cells]:
-        """The rows as the file has them."""
-        return self.source.cells() if self._held is None else iter(self._held)
 
     def typed(self, cells: Cells, columns: Sequence[Column]) -> pa.RecordBatch:
         """Some rows as float64, timestamps and dictionary-encoded strings, with null for a gap."""
@@ -103,7 +104,9 @@ class Table:
 
     def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """All rows, typed. Each batch has its own dictionaries."""
-        return (self.typed(cells, columns) for cells in self.cells())
+        as_written = any(column.kind == "category" and column.position in self._converted for column in columns)
+        held = [] if as_written else self._held
+        return (self.typed(cells, columns) for cells in held or self.source.cells())
 
     def read(self, columns: Sequence[Column]) -> pa.Table:
         """All rows, typed, in memory."""
@@ -111,7 +114,7 @@ class Table:
 
     def where(self, index: int) -> str:
         """Where the user finds a row, counted from 0 over the whole table."""
-        for cells in self.cells():
+        for cells in self._held or self.source.cells():
             if index < len(cells.numbers):
                 return cells.where(index)
             index -= len(cells.numbers)
