@@ -8,6 +8,12 @@ _HOMES = {
     "InputError": "errors",
     "load": "estimators.base",
     "MARSRegressor": "estimators.mars",
+    "MultipleLinearRegression": "estimators.least_squares",
+    "PolynomialRegression": "estimators.polynomial",
+    "PolynomialRegressionCV": "estimators.polynomial",
+    "r2_score": "metrics",
+    "rank_predictors": "estimators.least_squares",
+    "SimpleLinearRegression": "estimators.least_squares",
     "TimeFolds": "data.folds",
 }
 __all__ = list(_HOMES)

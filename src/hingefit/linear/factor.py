@@ -20,6 +20,7 @@ EPSILON = float(np.finfo(float).eps)
 ARITHMETIC = 1e-12  # of a term's length: well above the error of a QR, and above the rounding of 15-digit files
 STORAGE = 4 * EPSILON  # of a column's uncentred size: a few roundings of the values as the user holds them
 QR_CELLS = 2**16
+NONE = np.empty(0, np.int64)
 
 
 class Factors(NamedTuple):
@@ -34,6 +35,11 @@ class Factors(NamedTuple):
 def by_cholesky(products: Floats, terms: Sequence[Term], tolerance: float) -> Factors | None:
     """From the Gram matrix of terms and targets. None unless the rank is plainly full and the error tolerable."""
     size, squares = len(terms), products.diagonal()
+    if not squares[:size].all():  # constant columns are common, and need no QR to be found
+        live = np.flatnonzero(squares[:size])
+        lanes = np.append(live, np.arange(size, len(products)))
+        found = by_cholesky(products[np.ix_(lanes, lanes)], [terms[t] for t in live], tolerance) if len(live) else None
+        return found and _among(found, live, np.sqrt(squares[:size]))
     lower, failed = lapack.dpotrf(products[:size, :size], lower=True)
     if failed:
         return None
@@ -41,15 +47,15 @@ def by_cholesky(products: Floats, terms: Sequence[Term], tolerance: float) -> Fa
     error = _inflation(root, norms) * EPSILON
     if not (error <= tolerance and (np.abs(root) @ _noise(terms, norms)).max() < 0.5):
         return None
-    return Factors(root, np.empty(0, np.int64), root @ products[:size, size:], squares[size:], norms, error)
+    return Factors(root, NONE, root @ products[:size, size:], squares[size:], norms, error)
 
 
 def by_qr(rows: Rows, basis: Basis, terms: Sequence[Term], centre: Floats | None) -> Factors:
     """From the rows, dropping each term that the earlier ones reproduce."""
-    return reveal(rows.reduce(_shard_triangle, basis, centre, merge=_stack), terms)
+    return _reveal(rows.reduce(_shard_triangle, basis, centre, merge=_stack), terms)
 
 
-def reveal(r: Floats, terms: Sequence[Term]) -> Factors:
+def _reveal(r: Floats, terms: Sequence[Term]) -> Factors:
     """From the R factor of terms and targets, which is overwritten."""
     size, lengths = len(terms), np.linalg.norm(r, axis=0)
     noise, kept = _noise(terms, lengths[:size]), np.empty(size, np.int64)
@@ -65,16 +71,23 @@ def reveal(r: Floats, terms: Sequence[Term]) -> Factors:
         r[rank : j + 1, j:] += np.outer(rest / pivot / rest[0], rest @ r[rank : j + 1, j:])
         root[rank, :rank], root[rank, rank], kept[rank] = -weights / pivot, 1 / pivot, j
         rank += 1
-    spread = np.zeros((rank, size))
-    spread[:, kept[:rank]] = root[:rank, :rank]
-    error = np.sqrt(_inflation(spread, lengths[:size])) * EPSILON
-    aliased = np.setdiff1d(np.arange(size), kept[:rank])
-    return Factors(spread, aliased, r[:rank, size:], lengths[size:] ** 2, lengths[:size], error)
+        if rank == len(r):
+            break
+    root, kept = root[:rank, :rank], kept[:rank]
+    error = np.sqrt(_inflation(root, lengths[kept])) * EPSILON
+    return _among(Factors(root, NONE, r[:rank, size:], lengths[size:] ** 2, lengths[kept], error), kept, lengths[:size])
+
+
+def _among(factors: Factors, kept: Ints, norms: Floats) -> Factors:
+    """The factors of the kept terms, as those of all terms."""
+    root = np.zeros((len(kept), len(norms)))
+    root[:, kept] = factors.root
+    return factors._replace(root=root, aliased=np.setdiff1d(np.arange(len(norms)), kept), norms=norms)
 
 
 def _inflation(root: Floats, norms: Floats) -> float:
     """The largest variance inflation factor, which is within a factor of `terms`² of the condition number."""
-    return float(np.square(root * norms).sum(axis=0).max())
+    return float(np.square(root * norms).sum(axis=0).max(initial=1))
 
 
 def _noise(terms: Sequence[Term], norms: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """Processor operations that Numba does not expose. LLVM lowers them for whichever machine it runs on."""
 
+from functools import reduce
 from itertools import product
+from math import inf
 from typing import Any
 
 from llvmlite import ir
@@ -35,22 +37,51 @@ def add_tile(_: Any, total: Any, block: Any, row: Any, column: Any, size: Any) -
             array = context.make_array(signature.args[which])(context, builder, args[which])
             return cgutils.get_item_pointer(context, builder, signature.args[which], array, [i, j])
 
-        def load(i: Any, at: Any) -> Any:
-            return builder.load(builder.bitcast(cell(1, i, at), vector.as_pointer()), align=8)
-
         rows = [builder.add(args[2], index(i)) for i in range(TALL)]
         columns = [builder.add(args[3], index(j)) for j in range(WIDE)]
         sums = {key: cgutils.alloca_once_value(builder, vector(None)) for key in product(range(TALL), range(WIDE))}
         with cgutils.for_range_slice(builder, index(0), args[4], index(LANES)) as (at, _):
-            left = [load(i, at) for i in rows]
+            left = [_load(builder, cell(1, i, at), vector) for i in rows]
             for j in range(WIDE):
-                right = load(columns[j], at)
+                right = _load(builder, cell(1, columns[j], at), vector)
                 for i in range(TALL):
                     builder.store(builder.call(multiply_add, [left[i], right, builder.load(sums[i, j])]), sums[i, j])
-        for (i, j), lanes in sums.items():
-            a, b, c, d = (builder.extract_element(builder.load(lanes), index(k)) for k in range(LANES))
+        for (i, j), slot in sums.items():
+            a, b, c, d = _lanes(builder, slot)
             target = cell(0, rows[i], columns[j])
             found = builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
             builder.store(builder.fadd(builder.load(target), found), target)
 
     return types.void(total, block, types.intp, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def scan(_: Any, values: Any, w: Any, size: Any) -> Any:
+    """The least, the greatest and the weighted sum of the first `size` values, a multiple of 4 · `LANES`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, index = ir.VectorType(ir.DoubleType(), 4 * LANES), args[2].type
+        data = [context.make_array(signature.args[k])(context, builder, args[k]).data for k in range(2)]
+
+        def keep(sign: str) -> Any:
+            return lambda a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b)
+
+        merges = keep("<"), keep(">"), builder.fadd
+        slots = [cgutils.alloca_once_value(builder, vector([v] * vector.count)) for v in (inf, -inf, 0.0)]
+        with cgutils.for_range_slice(builder, index(0), args[2], index(vector.count)) as (at, _):
+            v, weight = (_load(builder, builder.gep(pointer, [at]), vector) for pointer in data)
+            for slot, merge, new in zip(slots, merges, (v, v, builder.fmul(v, weight)), strict=True):
+                builder.store(merge(builder.load(slot), new), slot)
+        results = [reduce(merge, _lanes(builder, slot)) for slot, merge in zip(slots, merges, strict=True)]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(types.float64, 3)(values, w, types.intp), generate
+
+
+def _load(builder: Any, pointer: Any, vector: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=8)
+
+
+def _lanes(builder: Any, slot: Any) -> list[Any]:
+    vector = builder.load(slot)
+    return [builder.extract_element(vector, ir.IntType(32)(k)) for k in range(vector.type.count)]

@@ -44,7 +44,7 @@ def least_squares(
     basis = basis or flatten(terms, columns)
     factors = by_cholesky(gram(rows, basis, centre) if products is None else products, terms, REFINABLE)
     factors = factors or by_qr(rows, basis, terms, centre)
-    return refine(rows, basis, factors, centre, settled=1e-15)
+    return refine(rows, basis, factors, estimate(factors, centre), settled=1e-15)
 
 
 def estimate(factors: Factors, centre: Floats | None) -> Solution:
@@ -56,9 +56,9 @@ def estimate(factors: Factors, centre: Floats | None) -> Solution:
     return Solution(coef, factors.total - np.square(factors.explained).sum(axis=0), factors.aliased, factors.root, low)
 
 
-def refine(rows: Rows, basis: Basis, factors: Factors, centre: Floats | None, settled: float = SETTLED) -> Solution:
-    """Corrects the estimate by fitting its residuals, which takes one pass unless the fit is exact or ill-posed."""
-    coef, rss, aliased, root, low = estimate(factors, centre)
+def refine(rows: Rows, basis: Basis, factors: Factors, start: Solution, settled: float = SETTLED) -> Solution:
+    """Corrects an estimate by fitting its residuals, which takes one pass unless the fit is exact or ill-posed."""
+    coef, rss, aliased, root, low = start
     floor = EXACT**2 * (factors.total + np.square(coef[0] * factors.norms[0]))
     for _ in range(MAX_STEPS):
         found = residuals(rows, basis, coef, low)
