@@ -34,9 +34,7 @@ class Settings:
     degree: Annotated[
         int | None, Option(metavar="N", min=1, help="polynomial: every column's degree. By default it is searched for.")
     ] = None
-    interactions: Annotated[
-        bool | None, Option("--interactions", help="polynomial: add cross terms, with --degree.")
-    ] = None
+    interactions: Annotated[bool | None, Option("--interactions", help="polynomial: add products of columns.")] = None
     no_intercept: Annotated[bool | None, Option("--no-intercept", help="Least squares: fit no constant.")] = None
     weight_kind: Annotated[
         Literal["precision", "frequency"] | None, Option(help="Whether --weights are precisions (default) or counts.")

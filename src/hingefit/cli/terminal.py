@@ -1,12 +1,14 @@
 """What the user sees: results on standard output, and notes, warnings and progress on standard error."""
 
+import json
+import math
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hingefit.data.column import printable
 from hingefit.progress import Listener, listening
@@ -27,20 +29,26 @@ def result(text: str) -> None:
     print(plain(text))
 
 
-def note(text: str) -> None:
-    """Print to standard error."""
-    print(plain(text), file=sys.stderr)
+def json_result(report: dict[str, Any]) -> None:
+    """Print strict JSON, in which an undefined figure is null."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(strict(report), indent=2, allow_nan=False))
+
+
+def note(*texts: str) -> None:
+    """Print to standard error, each on its own line."""
+    for text in texts:
+        print(plain(text), file=sys.stderr)
 
 
 def counted(count: int, noun: str = "row") -> str:
     """As in `1 row` or `1,200 rows`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Rows of cells as lines, in columns."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 class _Watcher(Listener):

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.options import Roles
-from hingefit.cli.tables.columns import Column
 from hingefit.cli.tables.names import listing, quoted
 from hingefit.cli.tables.suspects import check_suspects
 from hingefit.cli.tables.table import Table
@@ -39,6 +38,10 @@ class Training(NamedTuple):
     @property
     def w(self) -> np.ndarray | None:
         return None if self.weights is None else np.asarray(self.data[self.weights])
+
+    def with_only(self, predictor: str) -> "Training":
+        """With one of the predictors."""
+        return self._replace(kinds={predictor: self.kinds[predictor]})
 
     def usable(self, gaps: bool) -> "Training":
         """Without the rows that have no target or weight, nor those with any gap unless the model takes `gaps`."""
@@ -82,16 +85,14 @@ def read_training(table: Table, roles: Roles) -> Training:
     data = table.read(columns)
     check_suspects(table, columns, data)
     if weights:
-        check_weights(table, numbers[1], data[weights])
+        check_weights(table, weights, data[weights])
     return Training(data, {column.name: column.kind for column in predictors}, target, weights, left_out, {})
 
 
-def check_weights(table: Table, column: Column, weights: pa.ChunkedArray) -> None:
+def check_weights(table: Table, name: str, weights: pa.ChunkedArray) -> None:
     """Refuse a negative weight, by its place in the file."""
     if (row := pc.index(pc.less(weights, 0), True).as_py()) >= 0:
-        raise InputError(
-            f"The weights {quoted(column.name)} have the negative value {weights[row]} in {table.where(row)}."
-        )
+        raise InputError(f"The weights {quoted(name)} have the negative value {weights[row]} in {table.where(row)}.")
 
 
 def _predictors(table: Table, roles: Roles, target: str, weights: str | None) -> tuple[list[str], dict[str, str]]:

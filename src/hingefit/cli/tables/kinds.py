@@ -80,6 +80,10 @@ def check_all(name: str, survey: Survey, stray: str, adjective: str) -> None:
 
 def decimal_mark(name: str, survey: Survey, surveys: Iterable[Survey], given: str | None, sep: str | None) -> str:
     """The decimal mark of a column of numbers, from its own cells or else from the file's other columns."""
+    if survey.counts["word"] and not survey.counts["number"]:
+        raise InputError(
+            f"Column {quoted(name)} must hold numbers, and has none: it starts with {survey.examples['word']}."
+        )
     check_all(name, survey, "word", "numbers")
     seen = survey.examples
     if len(survey.signs) > 1 or ("%" in survey.signs and "fraction" in seen):

@@ -25,7 +25,7 @@ SHEET_DIGITS = 15
 
 def write_table(path: Path | None, names: Sequence[str], batches: Batches) -> None:
     """Write the rows in the format that the path's ending names, or as CSV to standard output."""
-    if path is None or str(path) == "-":
+    if path is None:
         sys.stdout.flush()
         _write_delimited(sys.stdout.buffer, ",", names, batches, sys.stdout.isatty())
         sys.stdout.buffer.flush()

@@ -1,0 +1,14 @@
+"""The command line. Only Typer is imported until a command runs, so that `--help` is quick."""
+
+import io
+import sys
+
+
+def main() -> None:
+    """Run the command in `sys.argv`."""
+    from hingefit.cli.app import app
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # an old terminal may lack ² or a user's script
+    app(prog_name="hingefit")

@@ -1,0 +1,101 @@
+"""The commands and their arguments. Each imports its work only when it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from hingefit.cli.command import command
+from hingefit.cli.options import Roles, Settings
+from hingefit.cli.tables.options import ReadOptions
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder, or - for stdin.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that fit saved.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, for programs.")]
+
+app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.info.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hingefit {version('hingefit')}")
+        raise Exit
+
+
+@app.callback()
+def hingefit(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Fit regression models that people can read: least squares and MARS.
+
+    Start with: hingefit fit cars.csv --target mpg
+    """
+
+
+@app.command()
+@command
+def fit(
+    data: Data,
+    roles: Roles,
+    *,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model as JSON.")] = None,
+    as_json: Json = False,
+    settings: Settings,
+    reading: ReadOptions,
+) -> None:
+    """Fit a model to a table and print it."""
+    from hingefit.cli.fit import run
+
+    run(data, roles, settings, reading, output, as_json)
+
+
+@app.command()
+@command
+def predict(
+    model: ModelFile,
+    data: Data,
+    *,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file to write.")
+    ] = None,
+    interval: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add the ends of a prediction interval, such as 0.9.")
+    ] = None,
+    reading: ReadOptions,
+) -> None:
+    """Write a table's rows with a prediction for each."""
+    from hingefit.cli.predict import run
+
+    run(model, data, reading, output, interval)
+
+
+@app.command()
+@command
+def score(
+    model: ModelFile,
+    data: Data,
+    *,
+    target: Annotated[
+        str | None, Option("--target", "-t", metavar="COL", help="The true values, if named otherwise than in the fit.")
+    ] = None,
+    weights: Annotated[str | None, Option(metavar="COL", help="A column of weights for the rows.")] = None,
+    as_json: Json = False,
+    reading: ReadOptions,
+) -> None:
+    """Measure a model's R² and RMSE on held-out rows."""
+    from hingefit.cli.score import run
+
+    run(model, data, reading, target, weights, as_json)
+
+
+@app.command()
+@command
+def show(model: ModelFile) -> None:
+    """Print a saved model."""
+    from hingefit.cli.saved import load
+    from hingefit.cli.terminal import result
+
+    result(str(load(model).estimator.summary()))

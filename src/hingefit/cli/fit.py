@@ -1,0 +1,70 @@
+"""The `fit` command."""
+
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils import get_tags
+
+import hingefit
+from hingefit.cli import saved
+from hingefit.cli.models import choose_estimator, name_columns
+from hingefit.cli.options import Roles, Settings
+from hingefit.cli.tables.options import ReadOptions
+from hingefit.cli.tables.table import open_table
+from hingefit.cli.terminal import json_result, note, result, watching
+from hingefit.cli.training import Training, read_training
+from hingefit.explain.document import Table
+
+RANKED = 10  # predictors shown for --model simple
+
+
+def run(data: Path, roles: Roles, settings: Settings, reading: ReadOptions, output: Path | None, as_json: bool) -> None:
+    """Say what was read, fit, save, and print the model."""
+    if output:
+        saved.check_model_output(output, data)
+    estimator = choose_estimator(settings)
+    with open_table(data, reading, roles.categorical) as table:
+        note(*table.notes)
+        everything, label = read_training(table, roles), table.label
+    del table  # which holds the file's cells
+    gaps = get_tags(estimator).input_tags.allow_nan
+    training = everything.usable(gaps)
+
+    with watching():
+        ranking = {}
+        if settings.model == "simple" and len(training.kinds) > 1:
+            ranking = _rank(training, estimator)
+            training = everything.with_only(next(iter(ranking))).usable(gaps)
+        note(training.describe(label))
+        name_columns(estimator, settings, training)
+        estimator.fit(training.X, training.y, sample_weight=training.w)
+        report = _report(estimator, training, settings, ranking) if as_json else None
+        summary = None if as_json else estimator.summary()
+
+    if output:
+        saved.save(estimator, reading, output)
+    if report:
+        json_result(report)
+    else:
+        rows = [[name, f"{r2:.4f}"] for name, r2 in ranking.items()][:RANKED]
+        result(f"{Table(['Predictor alone', 'Held-out R²'], rows).text()}\n\n" * bool(rows) + str(summary))
+    if output:
+        note(f'Saved the model to "{output}".')
+
+
+def _rank(training: Training, estimator: Any) -> dict[str, float]:
+    """Each predictor's cross-validated R² on its own, best first, on the rows that all of them have."""
+    ranking = hingefit.rank_predictors(training.X, training.y, training.w, weight_kind=estimator.weight_kind)
+    return dict(zip(ranking["column"].tolist(), ranking["r2"].tolist(), strict=True))
+
+
+def _report(estimator: Any, training: Training, settings: Settings, ranking: dict[str, float]) -> dict[str, Any]:
+    return {
+        "model": settings.model,
+        "target": training.target,
+        "rows": len(training.data),
+        "r2": hingefit.r2_score(training.y, estimator.predict(training.X), sample_weight=training.w),
+        "columns": training.kinds,
+        "rows_left_out": training.rows_left_out,
+        "columns_left_out": training.columns_left_out,
+    } | ({"ranking": ranking} if ranking else {})
