@@ -16,6 +16,7 @@ import hingefit
 from hingefit.data.column import Floats, quoted
 from hingefit.data.frame import Frame, read_frame
 from hingefit.errors import InputError
+from hingefit.files import replacing
 from hingefit.model.apply import apply
 from hingefit.model.model import ConformalIntervals, Model
 from hingefit.model.storage import from_plain, read_document, to_plain, write_document
@@ -48,6 +49,30 @@ class Estimator(BaseEstimator):
         write_document(
             path, {"estimator": kind, "parameters": parameters, "model": self._model, "record": self.record_}
         )
+
+    def export(
+        self,
+        format: str,
+        path: str | PathLike[str] | None = None,
+        *,
+        dialect: str | None = None,
+        interval: float | None = None,
+        digits: int | None = None,
+    ) -> str | bytes:
+        """The model as "python", "sql", "c" or "latex" text, or as "excel" or "onnx" bytes. Also writes it to `path`.
+
+        `dialect` is SQL's, "duckdb" unless given. `interval`, such as 0.9, adds the ends of a prediction interval.
+        `digits` rounds the numbers in LaTeX.
+        """
+        from hingefit.export import export
+
+        if interval is not None:
+            check_level(self._model, interval)
+        content = export(self._model, format, dialect=dialect, interval=interval, digits=digits)
+        if path is not None:
+            with replacing(path) as scratch:
+                scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+        return content
 
     @property
     def _model(self) -> Model:
