@@ -28,7 +28,10 @@ def records(X):
 
 
 def and_beyond(X):
-    return pd.concat([X[::20], X[::40].assign(weight=X.weight * 3, horsepower=X.horsepower / 9)])
+    """Some of the rows, with every third far outside the training range."""
+    X = X[::15].reset_index(drop=True)
+    stretch = np.resize([1, 1, 3], len(X))
+    return X.assign(weight=X.weight * stretch, horsepower=X.horsepower / stretch**2)
 
 
 @pytest.mark.filterwarnings("ignore:Column")
@@ -36,7 +39,8 @@ def and_beyond(X):
 def test_mars(cars, consumer):
     X, y = cars
     fit = hingefit.MARSRegressor(max_degree=2).fit(X, y)
-    new = pd.concat([and_beyond(X), X[:3].assign(origin="Mars"), X[:3].assign(horsepower=np.nan)])
+    new = and_beyond(X)
+    new.loc[:3, "origin"], new.loc[3:6, "horsepower"] = "Mars", np.nan
     consumers.assert_same(consumer(fit.model_, records(new), None), fit.predict(new)[:, None].tolist(), ())
 
 
@@ -45,7 +49,7 @@ def test_polynomial_with_intervals(cars, consumer):
     X = cars[0].dropna()
     fit, new = hingefit.PolynomialRegression(degree=3).fit(X, cars[1][X.index]), and_beyond(X)
     wanted = np.column_stack([fit.predict(new), fit.predict_interval(new, 0.8)]).tolist()
-    found = consumer(fit.model_, records(pd.concat([new, X[:1].assign(weight=np.nan)])), 0.8)
+    found = consumer(fit.model_, records(new) + records(X[:1].assign(weight=np.nan)), 0.8)
     consumers.assert_same(found, [*wanted, None], ())
 
 

@@ -163,7 +163,8 @@ def _normal(formula: _Formula, intervals: NormalIntervals, level: float) -> tupl
     squares = []
     for r, row in enumerate(intervals.root, start=1):
         parts = [times(row[t], terms[t]) if model.terms[t] else float(row[t]) for t in np.flatnonzero(row).tolist()]
-        squares.append(call("power", name(f"whitened {r}", add(*parts)), 2.0) if len(parts) else 0.0)
+        whitened = name(f"whitened {r}", add(*parts))
+        squares.append(whitened**2 if isinstance(whitened, float) else call("power", whitened, 2.0))
     spread = name("spread", call("sqrt", add(1.0, name("leverage", add(*squares)))))
     return [spread] * len(intervals.sigma), np.outer([-1, 1], intervals.critical(level) * intervals.sigma)
 

@@ -61,7 +61,6 @@ def write(program: Program, digits: int | None = None) -> str:
 
 class _Latex(Printer):
     functions = FUNCTIONS
-    multiply = rf"{FACTOR} \cdot "
 
     def __init__(self, program: Program, digits: int | None) -> None:
         self.digits, names = digits, Names()
@@ -80,9 +79,10 @@ class _Latex(Printer):
         match node:
             case Call("max", (0.0, past)):
                 return f"({self.text(past)})_+"
-            case Call("power", (float(base), float(exponent))):
-                return self.number(base**exponent)
         return super().text(node)
+
+    def product(self, factors: list[str]) -> str:
+        return rf"{FACTOR} \cdot ".join(factors)
 
     def sum(self, parts: list[str]) -> str:
         return f"{TERM} ".join(part.replace(TERM, INNER) for part in parts).removeprefix("+ ")

@@ -19,7 +19,6 @@ class Printer(ABC):
     """Prints arithmetic. A language supplies its `functions`, as templates, and its leaves."""
 
     functions: Mapping[Function, str]
-    multiply = " * "
 
     @abstractmethod
     def leaf(self, node: Leaf) -> str:
@@ -55,6 +54,9 @@ class Printer(ABC):
     def bracket(self, text: str) -> str:
         return f"({indented(text)}{BREAK})" if BREAK in text else f"({text})"
 
+    def product(self, factors: list[str]) -> str:
+        return " * ".join(factors)
+
     def sum(self, parts: list[str]) -> str:
         """Joins parts that each start with "+ " or "- "."""
         if len(parts) > RUN:
@@ -70,7 +72,7 @@ class Printer(ABC):
         if not isinstance(node, Product):
             return "+ " + self.operand(node)
         weight = [] if abs(node.weight) == 1 else [self.number(abs(node.weight))]
-        return f"{'-' if node.weight < 0 else '+'} " + self.multiply.join([*weight, *map(self.operand, node.factors)])
+        return f"{'-' if node.weight < 0 else '+'} " + self.product([*weight, *map(self.operand, node.factors)])
 
 
 class Names:

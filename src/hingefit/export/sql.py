@@ -14,6 +14,7 @@ from hingefit.export.printer import BREAK, Leaf, Printer, finished, indented, li
 from hingefit.export.tree import EXP_LIMIT, Among, Function, Input, Label, Missing, Node, Program, Step, holds_text
 
 MAX_CHARACTERS = 20_000_000  # databases take minutes to plan more, if they accept it
+WIDTH = 120  # a longer product gets a line for each factor
 NOT_SQL = {"", "dax", "prql", "solr", "tableau"}
 DIALECTS = sorted({dialect.value for dialect in Dialects} - NOT_SQL)
 ALIASES = {"postgresql": "postgres", "sqlserver": "tsql"}
@@ -86,6 +87,10 @@ class _Sql(Printer):
         _check_size(len(text))
         return text
 
+    def product(self, factors: list[str]) -> str:
+        line = super().product(factors)
+        return line if len(line) <= WIDTH else factors[0] + "".join(indented("* " + factor) for factor in factors[1:])
+
     def leaf(self, node: Leaf) -> str:
         if node not in self.printed:
             self.printed[node] = self._leaf(node)
@@ -156,7 +161,8 @@ class _Sql(Printer):
             return f"({SECONDS[self.dialect].format(name)} / 86400)"
         if self.dialect == "sqlite":  # which has no NaN, and imports a gap as empty text
             return f"CAST(NULLIF({name}, '') AS REAL)"
-        value = f"CAST({name} AS {self.double})"
+        short = {"duckdb": "DOUBLE", "postgres": "FLOAT8"}.get(self.dialect)
+        value = f"{name}::{short}" if short else f"CAST({name} AS {self.double})"
         if self.dialect in NAN_EQUALS_ITSELF:
             return f"NULLIF({value}, 'NaN')"
         return f"CASE WHEN {name} = {name} THEN {value} END"
