@@ -11,6 +11,7 @@ from hingefit.cli.tables.options import ReadOptions
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder, or - for stdin.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that fit saved.")]
+Interval = Annotated[float | None, Option(metavar="LEVEL", help="Add the ends of a prediction interval, such as 0.9.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, for programs.")]
 
 app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -61,9 +62,7 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file to write.")
     ] = None,
-    interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Add the ends of a prediction interval, such as 0.9.")
-    ] = None,
+    interval: Interval = None,
     reading: ReadOptions,
 ) -> None:
     """Write a table's rows with a prediction for each."""
@@ -99,3 +98,22 @@ def show(model: ModelFile) -> None:
     from hingefit.cli.terminal import result
 
     result(str(load(model).estimator.summary()))
+
+
+@app.command()
+@command
+def export(
+    model: ModelFile,
+    *,
+    to: Annotated[
+        str | None, Option(metavar="FORMAT", help="python, sql, excel, c, latex or onnx, unless FILE's ending says.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="The file to write.")] = None,
+    dialect: Annotated[str | None, Option(metavar="NAME", help="For SQL: duckdb, sqlite, postgres and more.")] = None,
+    interval: Interval = None,
+    digits: Annotated[int | None, Option(metavar="N", help="For LaTeX: round to N significant digits.")] = None,
+) -> None:
+    """Write a saved model as code, a workbook or equations."""
+    from hingefit.cli.export import run
+
+    run(model, to, output, dialect, interval, digits)
