@@ -95,7 +95,7 @@ class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
 
 
 def make_folds(
-    cv: Any, dataset: Dataset, X: Any, y: Any, groups: Any = None, *, default: int = 5, repeats: int = 1
+    cv: Any, dataset: Dataset, X: Any, y: Any, groups: Any = None, *, default: int = 5, repeats: int = 1, seed: int = 0
 ) -> list[Fold]:
     """The folds that `cv` asks for: None, a number, a scikit-learn splitter, or pairs of (train, test) indexes.
 
@@ -103,7 +103,7 @@ def make_folds(
     """
     check_alignment(X=X, groups=groups)
     if cv is None or isinstance(cv, Integral):
-        return _random_folds(cv, dataset, X, groups, default, repeats)
+        return _random_folds(cv, dataset, X, groups, default, range(seed, seed + repeats))
     kept = dataset.kept
     if isinstance(cv, PredefinedSplit):  # its indexes count the rows of zero weight too
         cv = cv.split()
@@ -120,7 +120,7 @@ def make_folds(
         raise InputError(f"cv cannot split these rows: {error}") from None
 
 
-def _random_folds(cv: Any, dataset: Dataset, X: Any, groups: Any, default: int, repeats: int) -> list[Fold]:
+def _random_folds(cv: Any, dataset: Dataset, X: Any, groups: Any, default: int, seeds: range) -> list[Fold]:
     if cv is not None and not 2 <= cv <= MAX_FOLDS:
         raise InputError(f"cv must be from 2 to {MAX_FOLDS} folds, but is {cv!r}.")
     units, unit = dataset.size, "sample"
@@ -132,7 +132,7 @@ def _random_folds(cv: Any, dataset: Dataset, X: Any, groups: Any, default: int, 
     if units < count:
         raise InputError(f"{count} folds need at least {count} {unit}s, but the data has {units} {unit}(s).")
     folds = []
-    for seed in range(repeats):
+    for seed in seeds:
         labels = Shuffled(units, count, seed) if groups is None else _deal(sizes, first, count, seed)[member]
         folds += [Fold(labels, label) for label in range(count)]
     return folds

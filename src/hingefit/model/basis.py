@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Column, Floats, Ints
 from hingefit.kernel import kernel
-from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
+from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Step
 
 BLOCK = 512  # rows at a time: a block of term values stays in the processor's cache
-POWER, HINGE, ROUNDED, LEVELS, GAP = range(5)
+POWER, HINGE, ROUNDED, LEVELS, GAP, STEP = range(6)
 UNBOUNDED = (-np.inf, np.inf)
 
 
@@ -27,7 +27,7 @@ EMPTY = Basis(np.zeros(1, np.int64), np.empty((0, 9)), np.empty(0, np.uint8))
 
 
 def flatten(
-    terms: Sequence[Term],
+    terms: Sequence[Sequence[Factor | Step]],
     columns: Sequence[Column],
     held: Mapping[int, tuple[float, float]] | None = None,
     onto: Basis = EMPTY,
@@ -48,7 +48,7 @@ def flatten(
     return Basis(np.array(starts), np.concatenate((onto.factors, rows)) if rows else onto.factors, members)
 
 
-def _numbers(factor: Factor, members: int) -> tuple[float, float, float, float, float]:
+def _numbers(factor: Factor | Step, members: int) -> tuple[float, float, float, float, float]:
     match factor:
         case Hinge():
             return ROUNDED if factor.after else HINGE, factor.knot, factor.sign, factor.before, factor.after
@@ -58,6 +58,8 @@ def _numbers(factor: Factor, members: int) -> tuple[float, float, float, float, 
             return LEVELS, 0, 1, members, 0
         case Gap():
             return GAP, 0, 1, 0, 0
+        case Step():
+            return STEP, factor.knot, factor.sign, 0, 0
 
 
 @kernel
@@ -93,6 +95,9 @@ def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -
         elif kind == GAP:
             for i in range(size):
                 out[i] *= values[i] != values[i]
+        elif kind == STEP:
+            for i in range(size):
+                out[i] *= (_settled(values[i], fill, low, high) - centre) * scale > 0
         else:
             width = first + second
             for i in range(size):

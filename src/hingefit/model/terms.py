@@ -1,6 +1,6 @@
 """Factors, and the terms that are their products. A factor's `column` is a position among the model's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -45,6 +45,14 @@ class Gap(Struct, frozen=True, tag="gap"):
     column: int
 
 
+class Step(Struct, frozen=True):
+    """One where the hinge at this knot and sign is positive. It is that hinge's slope, and is never in a model."""
+
+    column: int
+    knot: float
+    sign: int
+
+
 Factor = Power | Hinge | Levels | Gap
 Term = tuple[Factor, ...]  # the empty product is the constant
 
@@ -58,6 +66,14 @@ class NamedTerm(NamedTuple):
 
     def __repr__(self) -> str:
         return self.text
+
+
+def knots_by_column(terms: Iterable[Term]) -> dict[int, list[float]]:
+    """Each column's sorted distinct knots."""
+    knots: dict[int, list[float]] = {}
+    for column, knot in sorted({(f.column, f.knot) for term in terms for f in term if isinstance(f, Hinge)}):
+        knots.setdefault(column, []).append(knot)
+    return knots
 
 
 def name_term(term: Term, columns: Sequence[Column], digits: int = 6) -> NamedTerm:

@@ -1,0 +1,116 @@
+"""What the MARS estimators share: from parameters and data to a job, and from a fitted model to attributes."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import _check_feature_names_in
+
+from hingefit.data.column import Floats
+from hingefit.data.dataset import Dataset, Reading, open_dataset
+from hingefit.estimators.base import Estimator
+from hingefit.estimators.mars_options import check_options, listed, make_job
+from hingefit.mars.fit import Job
+from hingefit.model.model import Model
+from hingefit.model.record import MARSRecord
+from hingefit.model.terms import NamedTerm, knots_by_column, name_term
+
+
+class MARSBase(TransformerMixin, Estimator):
+    record_: MARSRecord
+    _record_type = MARSRecord
+    _classifies: ClassVar[bool] = False
+
+    @property
+    def terms_(self) -> list[NamedTerm]:
+        """The terms without the constant."""
+        return [name_term(term, self._model.columns) for term in self._model.terms[1:]]
+
+    @property
+    def term_coef_(self) -> Floats:
+        """A coefficient for each of `terms_`, with a column for each output where there are several."""
+        coef = self._model.coef[1:].copy()
+        return coef[:, 0] if coef.shape[1] == 1 else coef
+
+    @property
+    def intercept_(self) -> float | Floats:
+        constant = self._model.coef[0]
+        return float(constant[0]) if len(constant) == 1 else constant.copy()
+
+    @property
+    def knots_(self) -> dict[str, NDArray[Any]]:
+        """Each numeric or date column's sorted distinct knots, for the columns that have any."""
+        knots = {}
+        for j, values in knots_by_column(self._model.terms).items():
+            column = self._model.columns[j]
+            dates = column.kind == "date"
+            knots[column.name] = (
+                np.round(np.multiply(values, 86_400e3)).astype("datetime64[ms]") if dates else np.array(values)
+            )
+        return knots
+
+    @property
+    def gcv_(self) -> float:
+        return self._record.gcv
+
+    @property
+    def stop_reason_(self) -> str:
+        """Why the forward pass stopped: "max_terms", "tol", "r2", "gcv" or "numerical"."""
+        return self._record.stop_reason
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column, how much of the fit the other terms could not reproduce without it, as shares of one."""
+        return self._record.importances.copy()
+
+    def transform(self, X: Any) -> Floats:
+        """The value of each of `terms_` on each row."""
+        model = self._model
+        return self._apply(X, lambda x: model.transform(x)[1:])
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """The terms, with as many digits as it takes to tell them apart."""
+        model = self._model
+        _check_feature_names_in(self, input_features)
+        names = [name_term(term, model.columns).text for term in model.terms[1:]]
+        if len(set(names)) < len(names):
+            names = [name_term(term, model.columns, 17).text for term in model.terms[1:]]
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _record(self) -> MARSRecord:
+        return self._model and self.record_  # type: ignore[return-value]
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keeps a constructor's arguments as they are, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    @contextmanager
+    def _open(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Job, Dataset]]:
+        options = check_options(self.get_params(deep=False))
+        frequency = options.weight_kind == "frequency"
+        reading = Reading(True, listed(options.categorical), frequency, self._classifies, n_jobs=options.n_jobs)
+        with open_dataset(X, y, sample_weight, reading) as dataset:
+            yield make_job(options, dataset, self._default_terms(dataset)), dataset
+
+    def _default_terms(self, dataset: Dataset) -> int:
+        raise NotImplementedError
+
+    def _keep(self, model: Model, record: MARSRecord) -> Self:
+        if not record.converged:
+            cure = "If the classes are separable, set alpha above zero." if self._classifies else "Try fewer terms."
+            warnings.warn(
+                f"The final fit did not converge, so its coefficients are inexact. {cure}", ConvergenceWarning, 3
+            )
+        self.model_, self.record_ = model, record
+        return self

@@ -1,0 +1,195 @@
+"""MARS that chooses its own settings."""
+
+from typing import Any, Self
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.utils import check_random_state
+
+from hingefit.data.column import Floats
+from hingefit.data.dataset import Dataset
+from hingefit.data.folds import Fold, make_folds
+from hingefit.estimators.base import check_number
+from hingefit.estimators.mars import CLASSIFIER_ALPHA, Classifier, Regressor
+from hingefit.estimators.mars_base import MARSBase
+from hingefit.mars.bagging import bag
+from hingefit.mars.fit import fit_mars
+from hingefit.mars.intervals import calibrate, held_out
+from hingefit.mars.tuning import tune, tune_by_gcv
+
+SMALL, LARGE = 400, 20_000  # rows: below the first, folds are drawn twice; above the second, there are three
+BUDGET = 2.5
+MOVE = True
+PARTS = 3
+
+
+class Tuned(MARSBase):
+    @property
+    def max_degree_(self) -> int:
+        """The chosen degree."""
+        return self._record.max_degree
+
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        """A column for each of the settings tried, their mean size, and their loss on held-out rows. Empty under GCV."""
+        if not (tuning := self._record.tuning):
+            return {}
+        return {
+            "max_degree": np.array(tuning.degree),
+            "penalty": tuning.penalty.copy(),
+            "alpha": tuning.alpha.copy(),
+            "terms": tuning.size - 1,
+            "loss": tuning.loss.copy(),
+            "stderr": tuning.stderr.copy(),
+            "chosen": np.arange(len(tuning.degree)) == tuning.chosen,
+        }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` go to the splitter. With the default folds, rows of one group stay together."""
+        with self._open(X, y, sample_weight) as (job, dataset):
+            job = job._replace(move_knots=MOVE)
+            if isinstance(self.cv, str) and self.cv == "gcv":
+                return self._keep(*tune_by_gcv(job))
+            folds = self._folds(dataset, X, y, groups)
+            tuned = tune(job, folds)
+            model, record = fit_mars(tuned.job, tuned.penalty)
+            if not self._classifies:
+                # Repeats would average several models' predictions, and so understate one model's error.
+                once = folds[: len(folds) // self._repeats(dataset)]
+                residuals = held_out(job.space.rows, dataset.size, once, tuned.fold_models(folds)[: len(once)])
+                model = replace(model, intervals=calibrate(residuals, model))
+            return self._keep(model, replace(record, tuning=tuned.record))
+
+    def _folds(self, dataset: Dataset, X: Any, y: Any, groups: Any) -> list[Fold]:
+        return make_folds(
+            self.cv, dataset, X, y, groups, default=3 if dataset.size > LARGE else 5, repeats=self._repeats(dataset)
+        )
+
+    def _repeats(self, dataset: Dataset) -> int:
+        return 2 if self.cv is None and dataset.size < SMALL else 1
+
+    def _default_terms(self, dataset: Dataset) -> int:
+        return int(np.clip(BUDGET * dataset.n**0.5, 21, 301))
+
+
+class IntervalRegressor(Regressor):
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """The (rows, 2) ends of intervals that hold a new observation with chance `level`."""
+        return self._predict_interval(X, level)
+
+
+class MARSRegressorCV(IntervalRegressor, Tuned):
+    """MARS that chooses its degree, size and a little shrinkage by cross-validation, then fine-tunes its knots.
+
+    Parameters
+    ----------
+    max_degree, max_terms : bounds on the search. By default the term budget grows with the rows.
+    cv : a number of folds, a scikit-learn splitter, pairs of (train, test) indexes, or "gcv" to choose by GCV alone,
+        which is quicker but gives no intervals. By default five seeded folds, or three on large tables.
+
+    The others are those of `MARSRegressor`.
+    """
+
+    def __init__(
+        self,
+        max_degree: int = 4,
+        max_terms: int | None = None,
+        *,
+        cv: Any = None,
+        max_kept: int | None = None,
+        loss: str = "squared_error",
+        quantile: float = 0.5,
+        exposure: Any = None,
+        linear: Any = None,
+        categorical: Any = None,
+        forced: Any = None,
+        max_knots: Any = None,
+        interaction_cst: Any = None,
+        monotonic_cst: Any = None,
+        smooth: bool = False,
+        extrapolation: str = "auto",
+        weight_kind: str = "precision",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+
+class MARSClassifierCV(Classifier, Tuned):
+    """`MARSClassifier` that chooses its degree and size by the log loss on held-out rows, as `MARSRegressorCV` does."""
+
+    def __init__(
+        self,
+        max_degree: int = 3,
+        max_terms: int | None = None,
+        *,
+        cv: Any = None,
+        alpha: float = CLASSIFIER_ALPHA,
+        max_kept: int | None = None,
+        linear: Any = None,
+        categorical: Any = None,
+        forced: Any = None,
+        max_knots: Any = None,
+        interaction_cst: Any = None,
+        monotonic_cst: Any = None,
+        smooth: bool = False,
+        extrapolation: str = "auto",
+        weight_kind: str = "precision",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _default_terms(self, dataset: Dataset) -> int:
+        return int(np.clip(dataset.n**0.5 * 1.5, 21, 101))
+
+
+class BaggedMARSRegressor(IntervalRegressor, Tuned):
+    """The mean of many tuned MARS models on subsamples, merged into one long sum of terms. The most accurate model.
+
+    Parameters
+    ----------
+    n_estimators : how many members.
+    random_state : seeds the subsamples.
+
+    The others are those of `MARSRegressorCV`.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 24,
+        *,
+        random_state: Any = 0,
+        max_degree: int = 4,
+        max_terms: int | None = None,
+        cv: Any = None,
+        loss: str = "squared_error",
+        quantile: float = 0.5,
+        exposure: Any = None,
+        linear: Any = None,
+        categorical: Any = None,
+        forced: Any = None,
+        interaction_cst: Any = None,
+        monotonic_cst: Any = None,
+        smooth: bool = False,
+        extrapolation: str = "auto",
+        weight_kind: str = "precision",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` go to the splitter. With the default folds, rows of one group stay together."""
+        check_number("n_estimators", self.n_estimators, 1, 1000, whole=True)
+        seed = int(check_random_state(self.random_state).randint(2**30))
+        with self._open(X, y, sample_weight) as (job, dataset):
+            folds = self._folds(dataset, X, y, groups)
+            tuned = tune(job, folds)
+            own_folds = self.cv is None or isinstance(self.cv, int)
+            samples = make_folds(
+                None, dataset, X, y, groups if own_folds else None, default=PARTS, repeats=self.n_estimators, seed=seed
+            )
+            samples = samples[: self.n_estimators]
+            model, record, members = bag(tuned, self.max_degree, samples, seed)
+            # A splitter of the user's says which rows are a fair test, and the members' left-out rows may not be.
+            testers = (samples, members) if own_folds else (folds, tuned.fold_models(folds))
+            residuals = held_out(job.space.rows, dataset.size, *testers)
+            return self._keep(replace(model, intervals=calibrate(residuals, model)), record)

@@ -1,0 +1,59 @@
+"""Many MARS fits on subsamples, merged into one sum of terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from hingefit import progress
+from hingefit.data.folds import Fold
+from hingefit.data.rows import Shard
+from hingefit.linear.losses import Loss
+from hingefit.mars.fit import fit_mars
+from hingefit.mars.guard import guarded
+from hingefit.mars.tuning import Tuned, at_degree
+from hingefit.model.merge import weighted_sum
+from hingefit.model.model import Model
+from hingefit.model.record import MARSRecord
+
+SOFTEN = 0.5
+SHARE = 0.5
+DEGREES = (0, 1)
+
+
+def bag(tuned: Tuned, max_degree: int, samples: Sequence[Fold], seed: int) -> tuple[Model, MARSRecord, list[Model]]:
+    """The merged model, its record and its members, one for the training rows of each sample."""
+    job, rows = tuned.job, tuned.job.space.rows
+
+    def member(k: int) -> tuple[Model, MARSRecord]:
+        degree = max(1, min(max_degree, job.settings.max_degree + DEGREES[k % len(DEGREES)]))
+        own = at_degree(job.on(samples[k].train(rows).keep()), degree)
+        own = own._replace(settings=own.settings._replace(column_share=SHARE, seed=seed + k), move_knots=False)
+        fitted = fit_mars(own, tuned.penalty * SOFTEN)
+        progress.listener.advance("Bagging", k + 1, len(samples))
+        return fitted
+
+    members, records = zip(*rows.each(member, range(len(samples))), strict=True)
+    model = guarded(weighted_sum(members, np.full(len(members), 1 / len(members))), rows, job.extrapolation)
+    method = job.method()
+    deviance, total = rows.reduce(_deviances, model, job.loss, method.constant)
+    record = replace(
+        records[0],
+        n=method.problem.n,
+        r2=1 - deviance / total if total else np.nan,
+        deviance=deviance,
+        gcv=np.nan,
+        importances=(shares := np.sum([record.importances for record in records], axis=0)) / (shares.sum() or 1),
+        max_degree=max(record.max_degree for record in records),
+        converged=all(record.converged for record in records),
+        forward=(),
+        pruning=None,
+        tuning=tuned.record,
+        members=len(members),
+    )
+    return model, record, list(members)
+
+
+def _deviances(shard: Shard, model: Model, loss: Loss, constant: np.ndarray) -> tuple[float, float]:
+    deviance, total = (float(loss.validation(shard.y, eta) @ shard.w) for eta in (model.linear(shard.x), constant.T))
+    return deviance, total

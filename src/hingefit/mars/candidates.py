@@ -1,0 +1,193 @@
+"""Running statistics of every candidate, kept up to date from the sweep's moments without touching a row.
+
+Each bin of a parent B holds one candidate h: a level's indicator, or the lighter of the two hinges at the bin's origin.
+The middle knot has two bins, and the spare one holds the line ℓ = B · (x − c). With u the coordinates of h in the
+model's orthonormal basis, and z those of y:
+
+    free = ‖h‖² − ‖u‖²        pull = ⟨h, y⟩ − u·z        cross = ⟨h, ℓ⟩ − u·u_ℓ
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hingefit.data.column import Floats, Ints
+from hingefit.kernel import kernel
+from hingefit.mars.grid import NUMBER, Grid
+
+TIE = 1e-7  # relative differences below this may be rounding, so a fixed rule decides
+
+
+class Candidates(NamedTuple):
+    norm: Floats  # (parents, bins) ‖h‖²; zero strikes a candidate
+    free: Floats  # (parents, bins)
+    cross: Floats  # (parents, bins); for a level, its rows
+    pull: Floats  # (parents, outputs, bins)
+    level_u: Floats  # (parents, levels of all categories, terms) as a set's `free` is not the sum of its levels'
+    turns: Ints  # (parents, axes, 2) the first bin whose lighter hinge is the right one, and the bin of c
+
+
+def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int) -> Candidates:
+    bins = len(grid.origins)
+    norm, free, cross = np.empty((3, parents, bins))
+    pull, level_u = np.empty((parents, outputs, bins)), np.empty((parents, levels, terms))
+    return Candidates(norm, free, cross, pull, level_u, np.empty((parents, len(grid.axes), 2), np.int64))
+
+
+@kernel
+def open_parent(
+    state: Candidates,
+    parent: int,
+    grid: Grid,
+    moments: Floats,
+    squares: Floats,
+    inverse: Floats,
+    z: Floats,
+    scale: Floats,
+    end_span: float,
+    min_rows: float,
+) -> None:
+    """Starts a parent's candidates from its moments against every term and target. `inverse` is L⁻¹, for G = L Lᵀ."""
+    terms, bins = len(z), len(grid.origins)
+    _measure(state, parent, grid, squares, end_span, min_rows)
+    products = np.empty((2 * len(moments), bins))
+    for pair in range(len(moments)):
+        _products(moments[pair], grid, state.turns[parent], products[2 * pair], products[2 * pair + 1])
+    for output in range(len(scale)):
+        for j in range(bins):
+            state.pull[parent, output, j] = products[terms + output, j] * scale[output]
+    _absorb(state, parent, grid, np.dot(inverse, products[:terms]), z, 0)
+
+
+@kernel
+def update(state: Candidates, grid: Grid, moments: Floats, z: Floats, first_term: int) -> None:
+    """Takes the model's one or two newest directions, whose targets' coordinates are `z`, out of every candidate."""
+    u = np.empty((2, len(grid.origins)))
+    for parent in range(len(moments)):
+        _products(moments[parent, 0], grid, state.turns[parent], u[0], u[1])
+        _absorb(state, parent, grid, u, z, first_term)
+
+
+@kernel
+def both_hinges(grid: Grid, moments: Floats, squares: Floats, slot: int) -> Floats:
+    """For the left and the right hinge at a bin of a one-axis grid: its product with each lane, and last its norm."""
+    out, scratch = np.empty((2, 2 * len(moments) + 1)), np.empty((3, len(grid.origins)))
+    for side in range(2):
+        for pair in range(len(moments)):
+            one, two = _scan(moments[pair], grid, 0, 2 * side - 1, slot, scratch[0], scratch[1])
+            out[side, 2 * pair], out[side, 2 * pair + 1] = one, two
+        _scan_squares(squares, grid, 0, 2 * side - 1, scratch)
+        out[side, -1] = scratch[0, slot]
+    return out
+
+
+@kernel
+def _absorb(state: Candidates, parent: int, grid: Grid, u: Floats, z: Floats, first_term: int) -> None:
+    free = state.free[parent]
+    for lane in range(len(z)):
+        values, level = u[lane], 0
+        for j in range(len(free)):
+            free[j] -= values[j] * values[j]
+        for output in range(z.shape[1]):
+            pull, target = state.pull[parent, output], z[lane, output]
+            for j in range(len(pull)):
+                pull[j] -= values[j] * target
+        for a in range(len(grid.axes)):
+            first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+            if grid.axes[a, 1] == NUMBER:
+                cross, part, line = state.cross[parent, first:stop], values[first:stop], values[split - 1]
+                for j in range(len(cross)):
+                    cross[j] -= part[j] * line
+            else:
+                for j in range(first, stop):
+                    state.level_u[parent, level, first_term + lane] = values[j]
+                    level += 1
+
+
+@kernel
+def _products(moments: Floats, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
+    """Each candidate's inner product with a pair of lanes."""
+    for a in range(len(grid.axes)):
+        if grid.axes[a, 1] != NUMBER:
+            for j in range(grid.axes[a, 2], grid.axes[a, 4]):
+                one[j], two[j] = moments[j, 0], moments[j, 1]
+            continue
+        turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
+        left = _scan(moments, grid, a, np.int64(-1), centre, one, two)
+        right = _scan(moments, grid, a, np.int64(1), centre, one, two)
+        if centre < turn:
+            one[centre], two[centre] = left
+        one[line], two[line] = right[0] - left[0], right[1] - left[1]
+
+
+@kernel
+def _scan(moments: Floats, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats) -> tuple[float, float]:
+    """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
+    split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
+    mass_one = mass_two = sum_one = sum_two = 0.0
+    previous = grid.origins[start]
+    for k in range(abs(last - start) + 1):
+        j = np.uint64(start - sign * k)
+        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
+        sum_one += gap * mass_one
+        sum_two += gap * mass_two
+        before_one, before_two = sum_one, sum_two
+        sum_one += sign * moments[j, 2]
+        sum_two += sign * moments[j, 3]
+        mass_one += moments[j, 0]
+        mass_two += moments[j, 1]
+        inside = (np.int64(j) < split) == (sign < 0)  # whether the bin's own rows lie under this hinge
+        one[j], two[j] = (sum_one, sum_two) if inside else (before_one, before_two)
+    return one[last], two[last]
+
+
+@kernel
+def _scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
+    """For each hinge h of one sign: ‖h‖², ⟨h, B⟩ and the rows where it is not zero."""
+    first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+    start = first if sign < 0 else stop - 1
+    s0 = s1 = s2 = rows = 0.0
+    previous = grid.origins[start]
+    for k in range(stop - first):
+        j = start - sign * k
+        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
+        s2 += gap * (2 * s1 + gap * s0)
+        s1 += gap * s0
+        out[0, j], out[1, j], out[2, j] = s2, s1, rows
+        s2 += squares[j, 2]
+        s1 += sign * squares[j, 1]
+        s0 += squares[j, 0]
+        if (j < split) == (sign < 0):
+            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 4]
+        rows += squares[j, 3]
+
+
+@kernel
+def _measure(state: Candidates, parent: int, grid: Grid, squares: Floats, end_span: float, min_rows: float) -> None:
+    """Chooses each knot's lighter side and the line's centre, and sets the statistics for an empty model."""
+    norm, free, cross = state.norm[parent], state.free[parent], state.cross[parent]
+    left, right = np.empty((3, len(norm))), np.empty((3, len(norm)))
+    for a in range(len(grid.axes)):
+        first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+        if grid.axes[a, 1] != NUMBER:
+            for j in range(first, stop):
+                norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 3]
+            continue
+        _scan_squares(squares, grid, a, np.int64(-1), left)
+        _scan_squares(squares, grid, a, np.int64(1), right)
+        turn = first
+        while turn < stop and (left[0, turn] < right[0, turn] * (1 - TIE) or turn == split - 1):
+            turn += 1
+        # ‖B (x − c)‖ is within a factor of √2 of its least at one of the two knots beside the turn.
+        below, above = max(turn - 1, first), min(turn, stop - 1)
+        nearer_above = left[0, above] + right[0, above] < (left[0, below] + right[0, below]) * (1 - TIE)
+        centre = above if nearer_above else below
+        centre += centre == split - 1
+        state.turns[parent, a, 0], state.turns[parent, a, 1] = turn, centre
+        for j in range(first, stop):
+            side, sign = (left, -1) if j < turn else (right, 1)
+            free[j] = side[0, j]
+            norm[j] = side[0, j] if min(left[2, j], right[2, j]) >= end_span else 0.0
+            cross[j] = sign * side[0, j] + (grid.origins[j] - grid.origins[centre]) * side[1, j]
+        free[split - 1] = left[0, centre] + right[0, centre]
+        norm[split - 1] = free[split - 1] if left[2, centre] + right[2, centre] >= min_rows else 0.0

@@ -1,0 +1,93 @@
+"""One whole MARS fit: grow, prune, solve and guard."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from hingefit.data.column import Floats
+from hingefit.data.rows import Rows
+from hingefit.linear.losses import Loss
+from hingefit.mars.cost import gcv, parameters, set_costs
+from hingefit.mars.forward import Growth
+from hingefit.mars.guard import Extrapolation, guarded
+from hingefit.mars.knots import polish
+from hingefit.mars.path import Path
+from hingefit.mars.prune import importances
+from hingefit.mars.reweighted import Reweighted
+from hingefit.mars.settings import Settings
+from hingefit.mars.shape import rounded
+from hingefit.mars.space import Space
+from hingefit.mars.squared import Squared
+from hingefit.model.basis import flatten
+from hingefit.model.model import Model
+from hingefit.model.record import MARSRecord, Pruning
+
+
+class Job(NamedTuple):
+    """Everything that decides a fit."""
+
+    space: Space
+    settings: Settings
+    loss: Loss
+    alpha: float  # the ridge
+    blank: Model  # the columns, targets and link, without terms
+    extrapolation: Extrapolation = "auto"
+    smooth: bool = False
+    move_knots: bool = False
+
+    @property
+    def is_least_squares(self) -> bool:
+        return type(self.loss) is Loss and not self.settings.monotone
+
+    def on(self, rows: Rows) -> "Job":
+        """The same job under other weights, such as a fold's."""
+        return self._replace(space=self.space._replace(rows=rows))
+
+    def method(self) -> Squared | Reweighted:
+        if self.is_least_squares:
+            return Squared(self.space, self.settings)
+        return Reweighted(self.space, self.settings, self.loss, self.alpha)
+
+
+def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]:
+    """`penalty` chooses the size, where it is not the one that guides the search."""
+    method = job.method()
+    growth = method.grow()
+    path = method.prune(growth.terms, growth.span)
+    return conclude(job, method, growth, path, job.settings.penalty if penalty is None else penalty)
+
+
+def conclude(
+    job: Job, method: Squared | Reweighted, growth: Growth, path: Path, penalty: float
+) -> tuple[Model, MARSRecord]:
+    """Takes the best size on the path, and fits it."""
+    space, settings, at = job.space, job.settings, path.best(penalty, job.settings.max_kept)
+    terms = path.terms[: path.sizes[at]]
+    start: Floats | None = None if job.is_least_squares else path.coefs(job.alpha)[at, : len(terms)]
+    if job.move_knots:
+        terms, start = polish(method, terms, start, penalty, path.dispersion)
+    if job.smooth:
+        terms = rounded(terms, space.columns, settings.monotone)
+    fit, r2 = method.finish(terms, job.alpha, start)
+    span = method.linearised(terms, fit).span(flatten(terms, space.columns))
+    scale = method.problem.scale if isinstance(method, Squared) else 1.0
+    effective = parameters(len(terms), sum(set_costs(terms).values()), max(penalty, 0))
+    r2s = 1 - path.losses / path.total if path.total else np.full(len(path.losses), np.nan)
+    to_units = method.problem.variance if isinstance(method, Squared) else 1.0
+    record = MARSRecord(
+        n=path.n,
+        loss=job.loss.name,
+        r2=r2,
+        deviance=float(fit.deviance),
+        gcv=float(gcv(fit.deviance, effective, path.n, path.dispersion)),
+        importances=importances(span, terms, len(space.columns), np.vstack([0 * fit.coef[:1], fit.coef[1:]]) * scale),
+        max_degree=settings.max_degree,
+        penalty=float(penalty),
+        alpha=float(job.alpha),
+        stop_reason=growth.reason,
+        converged=fit.converged,
+        forward=growth.trace,
+        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * to_units),
+    )
+    return guarded(replace(job.blank, terms=tuple(terms), coef=fit.coef), space.rows, job.extrapolation), record

@@ -1,0 +1,121 @@
+"""Candidate knots, and the bins between them.
+
+The search runs along axes: a number, a category, or a number's gap indicator. A category's bins are its levels. A
+number with knots t₀ < … < tₖ has one bin for each, and two for the middle knot m:
+
+    (−∞, t₀]  (t₀, t₁]  …  (tₘ₋₁, tₘ)  |  [tₘ, tₘ₊₁)  …  [tₖ, ∞)
+
+A bin's origin is its edge nearer the middle. Moments are taken about the origin, so that an outlier or a sentinel
+spoils no bin but its own.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hingefit.data.column import Floats, Ints
+from hingefit.kernel import kernel
+
+NUMBER, CATEGORY, GAP = range(3)
+
+
+class Axis(NamedTuple):
+    column: int
+    kind: int
+    fill: float
+    origins: Floats  # of its bins
+    lower: int = 0  # how many of them lie below the middle knot
+
+
+class Grid(NamedTuple):
+    """Several axes, flat."""
+
+    axes: Ints  # (axes, 5) column, kind, first bin, first bin above the middle knot, and one past the last bin
+    fills: Floats  # (axes,)
+    origins: Floats  # (bins,)
+
+
+def number_axis(column: int, fill: float, knots: Floats) -> Axis:
+    middle = len(knots) // 2
+    return Axis(column, NUMBER, fill, np.concatenate((knots[: middle + 1], knots[middle:])), middle + 1)
+
+
+def level_axis(column: int, kind: int, fill: float, levels: int) -> Axis:
+    return Axis(column, kind, fill, np.arange(float(levels)))
+
+
+def make_grid(axes: Sequence[Axis]) -> Grid:
+    table, first = [], 0
+    for axis in axes:
+        table.append((axis.column, axis.kind, first, first + axis.lower, first + len(axis.origins)))
+        first += len(axis.origins)
+    return Grid(np.array(table), np.array([a.fill for a in axes]), np.concatenate([a.origins for a in axes]))
+
+
+@kernel
+def choose_knots(values: Floats, counts: Floats, bins: int, end_span: float) -> Floats:
+    """About `bins` order statistics of a tally, and more in the tails, down to `end_span` rows from each end."""
+    if len(values) <= bins:
+        return values
+    # A repeated value weighs one bin at most, which leaves the other bins to the other values.
+    total = 0.0
+    for count in counts:
+        total += count
+    step = total / bins
+    for _ in range(8):
+        capped = 0.0
+        for count in counts:
+            capped += min(count, step)
+        step = capped / bins
+    knots, used = np.empty(len(values)), 0
+    weight = below = 0.0
+    for i in range(len(values)):
+        above = total - below - counts[i]
+        chosen = int((weight + min(counts[i], step)) / step + 1e-9) > int(weight / step + 1e-9) or counts[i] >= step
+        rank = end_span
+        while rank < 0.75 * total / bins or rank == end_span:
+            chosen |= i > 0 and below - counts[i - 1] < rank <= below
+            chosen |= i + 1 < len(values) and above - counts[i + 1] < rank <= above
+            rank *= 2
+        if chosen:
+            knots[used] = values[i]
+            used += 1
+        weight += min(counts[i], step)
+        below += counts[i]
+    return knots[:used]
+
+
+@kernel
+def bin_codes(grid: Grid, x: Floats) -> NDArray[np.uint16]:
+    """Each row's bin along each axis, counted from the axis's first."""
+    codes = np.empty((len(grid.axes), x.shape[1]), np.uint16)
+    for a in range(len(grid.axes)):
+        kind, first, split, stop = grid.axes[a, 1], grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+        values, fill, out = x[grid.axes[a, 0]], grid.fills[a], codes[a]
+        if kind != NUMBER:
+            for i in range(len(values)):
+                out[i] = values[i] != values[i] if kind == GAP else values[i]
+            continue
+        # The least value of each bin, padded to a power of two for a search without branches.
+        half = 1
+        while 2 * half < stop - first:
+            half *= 2
+        edges = np.empty(2 * half)
+        for k in range(2 * half):
+            j = first + k
+            edges[k] = (
+                np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
+            )
+        low, high = edges[1], edges[stop - first - 1]
+        for i in range(len(values)):
+            value = values[i] if values[i] == values[i] else fill
+            code = np.uint64((stop - first - 1) * (value >= high))
+            if (value >= low) + (value < high) == 2:  # rare on a fine grid, whose knots lie in a narrow window
+                jump = np.uint64(half)
+                while jump:
+                    code += jump * np.uint64(edges[code + jump] <= value)
+                    jump >>= np.uint64(1)
+            out[i] = code
+    return codes

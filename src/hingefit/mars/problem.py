@@ -1,0 +1,62 @@
+"""One weighted least-squares problem over the encoded table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hingefit.data.column import Floats
+from hingefit.data.rows import Rows, Shard
+from hingefit.errors import InputError
+from hingefit.linear.gram import gram
+from hingefit.mars.span import RSS_FLOOR, Span
+from hingefit.model.basis import Basis
+
+
+class Problem(NamedTuple):
+    """The search fits (y − centre) · scale, so that neither a target's offset nor its units matter."""
+
+    rows: Rows
+    n: float
+    weight: float  # Σ w
+    centre: Floats  # (outputs,)
+    scale: Floats  # (outputs,) zero for a constant target
+    tss: float  # after scaling
+
+    @property
+    def variance(self) -> float:
+        """The targets' mean variance, which takes a scaled sum of squares back to their units."""
+        varying = self.scale[self.scale > 0]
+        return float(np.mean(varying**-2)) if len(varying) else 0.0
+
+    def gram(self, basis: Basis) -> Floats:
+        """Of the terms, then the scaled targets."""
+        scales = np.concatenate((np.ones(len(basis.starts) - 1), self.scale))
+        return gram(self.rows, basis, self.centre) * scales * scales[:, None]
+
+    def span(self, basis: Basis, capacity: int = 0) -> Span:
+        terms = len(basis.starts) - 1
+        return Span.of(self.gram(basis), terms, max(capacity, terms))
+
+
+def pose(rows: Rows, *, balance: bool = True) -> Problem:
+    """With `balance`, each target gets a variance of one, and so an equal say in the choice of terms."""
+    n, weight, total = rows.reduce(_totals)
+    if not weight:
+        raise InputError("A fold has no training rows of positive weight.")
+    drift, squares = rows.reduce(_deviations, total / weight)
+    tss = squares - drift * drift / weight
+    if not np.isfinite(tss).all():
+        raise InputError("The target is too large to square in floating point. Change its units.")
+    varies = tss > RSS_FLOOR * squares
+    scale = varies * (np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0)
+    return Problem(rows, float(n), float(weight), total / weight, scale, float(tss @ (scale * scale)))
+
+
+def _totals(shard: Shard) -> tuple[float, float, Floats]:
+    return shard.counts.sum(), shard.w.sum(), shard.y @ shard.w
+
+
+def _deviations(shard: Shard, centre: Floats) -> tuple[Floats, Floats]:
+    deviations = shard.y - centre[:, None]
+    with np.errstate(over="ignore"):
+        return deviations @ shard.w, np.square(deviations) @ shard.w

@@ -1,0 +1,131 @@
+"""Backward pruning, on the Gram matrix alone.
+
+With V = L⁻¹ and z the targets' coordinates, the coefficients are Vᵀz, and column j of V is the direction that only term
+j spans. Dropping the term projects that direction out of V and z, which is as stable as Gram–Schmidt.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hingefit.data.column import Floats, Ints
+from hingefit.kernel import kernel
+from hingefit.mars.candidates import TIE
+from hingefit.mars.cost import set_costs
+from hingefit.mars.span import RSS_FLOOR, Span
+from hingefit.model.terms import Term
+
+
+def drop_order(span: Span, terms: Sequence[Term], fixed: int, n: float, rss: float) -> tuple[Ints, Floats, Floats]:
+    """Ranks `terms`, the span's independent ones, so that the model of each size is a prefix.
+
+    The first `fixed` stay first. Also gives, for sizes from one up, the RSS (`rss` at the largest) and the cost of the
+    sets of levels.
+    """
+    costs = set_costs(terms)
+    uses = np.array([[factor in term for factor in costs] for term in terms], np.bool_).reshape(len(terms), -1)
+    directions, z = _factor(span)
+    floor = RSS_FLOOR * span.total
+    return _prune(directions, z, uses, np.array([*costs.values()], float), fixed, rss, floor, n)
+
+
+def importances(span: Span, terms: Sequence[Term], width: int, coef: Floats) -> Floats:
+    """For each column, the squared part of the fitted values that the terms without it cannot reproduce."""
+    kept, directions = span.independent(), _factor(span)[0]
+    z = directions.T @ (span.products(list(range(span.size)))[kept, : span.size] @ coef)
+    users: dict[int, list[int]] = {}
+    for k, position in enumerate(kept):
+        for factor in terms[position]:
+            users.setdefault(factor.column, []).append(k)
+    shares = np.zeros(width)
+    for column, using in users.items():
+        shares[column] = _drop_all(directions.copy(), z.copy(), np.array(using))
+    return shares / shares.sum() if shares.any() else shares
+
+
+def _factor(span: Span) -> tuple[Floats, Floats]:
+    """Vᵀ and z, of the independent terms."""
+    kept = span.independent()
+    return np.ascontiguousarray(span.inverse[kept][:, kept].T), span.z[kept]
+
+
+@kernel
+def _drop_all(directions: Floats, z: Floats, terms: Ints) -> float:
+    """Drops several terms in place, and returns the rise in RSS."""
+    rise = 0.0
+    for term in terms:
+        rise += _rise(directions[term], z)
+        _drop(directions, z, term)
+    return rise
+
+
+@kernel
+def _prune(
+    directions: Floats,
+    z: Floats,
+    uses: NDArray[np.bool_],
+    costs: Floats,
+    fixed: int,
+    rss: float,
+    floor: float,
+    n: float,
+) -> tuple[Ints, Floats, Floats]:
+    size = len(z)
+    order, losses, extras, users = np.empty(size, np.int64), np.empty(size), np.zeros(size), np.zeros(len(costs))
+    for k in range(size):
+        order[k] = k
+        for s in range(len(costs)):
+            users[s] += uses[k, s]
+    for last in range(size - 1, -1, -1):
+        losses[last] = max(rss, floor)
+        for s in range(len(costs)):
+            extras[last] += costs[s] * (users[s] > 0)
+        best, least = last, np.inf
+        for k in range(last, fixed - 1, -1):  # of near-equals, the newest goes
+            refund = 0.0
+            for s in range(len(costs)):
+                refund += costs[s] * (uses[order[k], s] and users[s] == 1)
+            rise = _rise(directions[order[k]], z)
+            score = max(rss + rise, floor) * math.exp(-2 * refund / n)
+            if score < least - TIE * rise - 1e-15 * rss:
+                best, least = k, score
+        term = order[best]
+        for k in range(best, last):
+            order[k] = order[k + 1]
+        order[last] = term
+        rss += _rise(directions[term], z)
+        _drop(directions, z, term)
+        for s in range(len(costs)):
+            users[s] -= uses[term, s]
+    return order, losses, extras
+
+
+@kernel
+def _rise(direction: Floats, z: Floats) -> float:
+    norm = total = 0.0
+    for output in range(z.shape[1]):
+        norm = along = 0.0
+        for i in range(len(direction)):
+            norm += direction[i] * direction[i]
+            along += direction[i] * z[i, output]
+        total += along * along
+    return total / norm
+
+
+@kernel
+def _drop(directions: Floats, z: Floats, term: int) -> None:
+    direction, size = directions[term], len(z)
+    along, norm = np.dot(directions, direction), np.dot(direction, direction)
+    for k in range(size):
+        if k != term:
+            other, share = directions[k], along[k] / norm
+            for i in range(size):
+                other[i] -= share * direction[i]
+    for output in range(z.shape[1]):
+        share = 0.0
+        for i in range(size):
+            share += direction[i] * z[i, output] / norm
+        for i in range(size):
+            z[i, output] -= share * direction[i]

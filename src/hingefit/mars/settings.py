@@ -1,0 +1,30 @@
+"""What a user can ask of the search. Columns are given by position."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    max_degree: int = 1
+    max_terms: int = 21  # in the forward pass, counting the constant
+    penalty: float = 2.0  # GCV's cost of a knot; negative turns pruning off
+    tol: float | None = None
+    min_span: int | None = None
+    end_span: int | None = None
+    max_kept: int | None = None  # terms after pruning, counting the constant
+    max_knots: Mapping[int, int] = {}
+    forced: tuple[int, ...] = ()
+    excluded: tuple[int, ...] = ()
+    interactions: tuple[frozenset[int], ...] | None = None  # an interaction's columns must lie within one of these
+    monotone: Mapping[int, int] = {}
+    column_share: float = 1.0  # of the axes, drawn anew at each step, which makes bagged members differ
+    seed: int = 0
+
+    def may_interact(self, columns: set[int]) -> bool:
+        if not columns.isdisjoint(self.monotone):
+            return False
+        return self.interactions is None or any(columns <= group for group in self.interactions)
+
+
+def default_penalty(degree: int) -> float:
+    return 2.0 if degree == 1 else 3.0

@@ -1,0 +1,99 @@
+"""The table as the search sees it: ranges, medians, candidate knots and bin codes, found once for all fits on it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hingefit.data.column import Column, Floats, quoted
+from hingefit.data.rows import Rows, Shard
+from hingefit.data.tally import Tally
+from hingefit.errors import InputError
+from hingefit.mars.grid import CATEGORY, GAP, Axis, Grid, bin_codes, choose_knots, level_axis, make_grid, number_axis
+from hingefit.mars.settings import Settings
+
+COARSE_KNOTS = 64
+FINE_KNOTS = 8192  # order statistics, among which a winning knot is placed
+MANY_LEVELS = (
+    256  # a category with more is only ever split on its own, as each parent would store levels × terms numbers
+)
+MAX_DECADES = 140  # the square of a term must stay within floating point
+SIGNIFICANCE = 0.05  # Friedman's chance that a run of noise is taken for a knot
+
+
+class Space(NamedTuple):
+    rows: Rows  # with bin codes
+    columns: tuple[Column, ...]  # with ranges and fills
+    tallies: list[Tally]
+    axes: list[Axis]  # those that any parent may use, then the categories of many levels
+    shared: int  # how many the former are
+    min_span: float
+    end_span: float
+
+    def window(self, axis: Axis, knot: float) -> Axis:
+        """The axis with every fine knot between the coarse neighbours of `knot`."""
+        coarse, fine = axis.origins, self.tallies[axis.column].values
+        below, above = coarse.searchsorted(knot) - 1, coarse.searchsorted(knot, "right")
+        start = fine.searchsorted(coarse[below], "right") if below >= 0 else 0
+        stop = fine.searchsorted(coarse[above]) if above < len(coarse) else len(fine)
+        return number_axis(axis.column, axis.fill, fine[start:stop])
+
+    def surroundings(self, column: int, knot: float) -> tuple[float, float]:
+        """The values `min_span` rows below and above a knot."""
+        values, counts, _ = self.tallies[column]
+        at, reach = int(values.searchsorted(knot)), math.ceil(self.min_span)
+        low, high, below, above = at, min(at, len(values) - 1), 0.0, 0.0
+        for _ in range(reach):
+            if low > 0 and below < self.min_span:
+                low -= 1
+                below += counts[low]
+            if high + 1 < len(values) and above < self.min_span:
+                high += 1
+                above += counts[high]
+        return values[low], values[high]
+
+
+def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Settings) -> Space:
+    rows, width = rows.keep(), len(columns)
+    tallies = rows.tallies(width, max(FINE_KNOTS, *(len(column.levels) for column in columns)))
+    columns = tuple(_measured(column, tally, settings) for column, tally in zip(columns, tallies, strict=True))
+    # Counting only the columns that vary, so that a constant one changes nothing.
+    searched = [j for j in range(width) if j not in settings.excluded and len(tallies[j].values) + columns[j].gaps > 1]
+    p = max(1, len(searched))
+    end_span = settings.end_span or math.floor(3 - math.log2(SIGNIFICANCE / p))
+    min_span = settings.min_span or max(1, math.floor(-math.log2(-math.log1p(-SIGNIFICANCE) / (p * n)) / 2.5))
+    bins = int(min(COARSE_KNOTS, max(8, n / min_span)))
+    axes, solitary = [], []
+    for j in searched:
+        column, (values, counts, _) = columns[j], tallies[j]
+        fill = column.fill or 0.0
+        if column.kind == "category":
+            axis = level_axis(j, CATEGORY, fill, len(column.levels))
+            (solitary if len(column.levels) > MANY_LEVELS else axes).append(axis)
+            continue
+        if len(values) > 1:
+            axes.append(number_axis(j, fill, choose_knots(values, counts, bins, float(end_span))))
+        if column.gaps:
+            axes.append(level_axis(j, GAP, fill, 2))
+    if axes or solitary:
+        rows = rows.map(_with_codes, make_grid(axes + solitary)).keep()
+    return Space(rows, columns, tallies, axes + solitary, len(axes), min_span, end_span)
+
+
+def _with_codes(shard: Shard, grid: Grid) -> Shard:
+    return shard._replace(codes=bin_codes(grid, shard.x))
+
+
+def _measured(column: Column, tally: Tally, settings: Settings) -> Column:
+    values: Floats = tally.values
+    if not len(values):
+        return replace(column, fill=0.0, gaps=True)
+    if column.kind == "category":
+        return replace(column, fill=float(values[tally.counts.argmax()]))
+    low, high = float(values[0]), float(values[-1])
+    if low < high and abs(math.log10(high - low)) * settings.max_degree > MAX_DECADES:
+        raise InputError(
+            f"Column {quoted(column.name)} runs from {low:g} to {high:g}, which overflows in products. Change its units."
+        )
+    return replace(column, low=low, high=high, fill=tally.quantile(0.5), gaps=tally.gaps > 0)

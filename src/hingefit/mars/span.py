@@ -1,0 +1,98 @@
+"""The span of the model's terms, known only through their Gram matrix G = L Lᵀ."""
+
+import numpy as np
+
+from hingefit.data.column import Floats
+from hingefit.kernel import kernel
+
+PIVOT = 1e-10  # of a term's own squared norm, below which it is a combination of the others
+CANCELLED = 1e-12  # the same, of the squared norms of that combination's parts, which bound its rounding error
+RSS_FLOOR = 1e-13  # of the TSS: a Gram matrix cannot tell smaller sums of squares from zero
+
+
+class Span:
+    """Grows one term at a time. A term that is already in the span keeps its place, with a row of zeros in L⁻¹."""
+
+    def __init__(self, capacity: int, squares: Floats) -> None:
+        """`squares` holds each target's sum of squares."""
+        self.size = 0
+        self.total = float(squares.sum())
+        self.gram = np.zeros((capacity, capacity + len(squares)))  # lower triangle, then the products with the targets
+        self._inverse = np.zeros((capacity, capacity))
+        self._z = np.zeros((capacity, len(squares)))
+
+    @classmethod
+    def of(cls, gram: Floats, terms: int, capacity: int) -> "Span":
+        """From the Gram matrix of the terms and then the targets."""
+        span = cls(capacity, gram.diagonal()[terms:])
+        for term in range(terms):
+            span.append(gram[term, :term], gram[term, term], gram[term, terms:])
+        return span
+
+    @property
+    def inverse(self) -> Floats:
+        """L⁻¹, whose rows combine the terms into orthonormal directions."""
+        return self._inverse[: self.size, : self.size].copy()
+
+    @property
+    def z(self) -> Floats:
+        """The (terms, outputs) coordinates of the targets along those directions."""
+        return self._z[: self.size]
+
+    @property
+    def rss(self) -> float:
+        return max(self.total - float(np.vdot(self.z, self.z)), 0.0)
+
+    def independent(self) -> list[int]:
+        return np.flatnonzero(self._inverse.diagonal()[: self.size]).tolist()  # type: ignore[no-any-return]
+
+    def directions(self, first: int) -> Floats:
+        """The one or two rows of L⁻¹ from `first`, as a (2, terms) array."""
+        rows = np.zeros((2, self.size))
+        rows[: self.size - first] = self._inverse[first : self.size, : self.size]
+        return rows
+
+    def products(self, terms: list[int]) -> Floats:
+        """The Gram matrix of some terms, beside their products with the targets."""
+        lower = self.gram[np.ix_(terms, terms)]
+        lower = np.where(np.greater_equal.outer(terms, terms), lower, lower.T)
+        return np.hstack([lower, self.gram[terms, len(self.gram) :]])
+
+    def append(self, products: Floats, norm: float, targets: Floats) -> float:
+        """Takes a term's products with the first terms (later ones are zero), itself and the targets.
+
+        Returns the fall in RSS, or −1 if the term adds nothing.
+        """
+        self.size += 1
+        return _append(self.gram, self._inverse, self._z, self.size - 1, products, norm, targets)
+
+
+@kernel
+def _append(gram: Floats, inverse: Floats, z: Floats, m: int, products: Floats, norm: float, targets: Floats) -> float:
+    outputs = len(targets)
+    for j in range(m + 1):
+        gram[m, j] = products[j] if j < len(products) else norm if j == m else 0.0
+        inverse[m, j] = 0.0
+    for output in range(outputs):
+        gram[m, len(gram) + output] = z[m, output] = targets[output]
+    row, pivot = inverse[m], norm
+    for i in range(m):
+        u = 0.0
+        for j in range(i + 1):
+            u += inverse[i, j] * gram[m, j]
+        pivot -= u * u
+        for j in range(i + 1):
+            row[j] -= u * inverse[i, j]
+        for output in range(outputs):
+            z[m, output] -= u * z[i, output]
+    parts, row[m] = 0.0, 1.0
+    for j in range(m + 1):
+        parts += row[j] * row[j] * gram[j, j]
+    independent = pivot > max(PIVOT * norm, CANCELLED * parts)
+    scale, gain = 1 / np.sqrt(pivot) if independent else 0.0, 0.0
+    for j in range(m + 1):
+        row[j] *= scale
+    for output in range(outputs):
+        z[m, output] *= scale
+        gain += z[m, output] ** 2
+    return gain if independent else -1.0
