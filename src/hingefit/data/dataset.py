@@ -81,9 +81,9 @@ class Source(NamedTuple):
     def load(self, part: slice) -> Shard:
         rows = part if self.kept is None else self.kept[part]
         x, y = self.x.block(rows), self.y.block(rows)
-        if np.isinf(x).any() if self.reading.gaps else not np.isfinite(x).all():
+        if not _plainly_finite(x) and (np.isinf(x).any() if self.reading.gaps else not np.isfinite(x).all()):
             refuse(x, rows, [f"Column {quoted(column.name)}" for column in self.columns], self.reading.gaps)
-        if not np.isfinite(y).all():
+        if not (_plainly_finite(y) or np.isfinite(y).all()):
             refuse(y, rows, [f"The target {quoted(name)}" for name in self.targets], gaps=False)
         ones = _ONES[: x.shape[1]] if x.shape[1] <= len(_ONES) else np.ones(x.shape[1])
         w = ones if self.w is None else np.array(self.w[rows])
@@ -91,6 +91,11 @@ class Source(NamedTuple):
 
 
 _ONES = np.ones(2**16)  # shared by the shards of unweighted fits
+
+
+def _plainly_finite(values: Floats) -> bool:
+    """A quick test with no scratch array, which huge finite values fail too."""
+    return bool(np.vdot(values, values) < np.inf)
 
 
 def refuse(values: Floats, rows: slice | Ints, names: Sequence[str], gaps: bool) -> None:

@@ -12,6 +12,10 @@ from numpy.typing import NDArray
 from hingefit.data.column import Column, Floats, Ints, quoted
 from hingefit.data.vector import Vector, as_category, from_array, from_series, recode
 from hingefit.errors import InputError
+from hingefit.kernel import kernel
+
+TRANSPOSED_CELLS = 100_000  # smaller blocks are left to NumPy, which spares small fits a compilation
+CACHE_LINE = 8  # floats
 
 
 class Frame(NamedTuple):
@@ -37,9 +41,15 @@ class Frame(NamedTuple):
 
     def block(self, rows: slice | Ints) -> Floats:
         """A fresh (columns, rows) array, in the one layout that the kernels are compiled for."""
-        if self.matrix is not None:
-            return np.array(self.matrix[:, rows], dtype=np.float64, order="C")
-        return np.array([vector.values[rows] for vector in self.vectors], dtype=np.float64)
+        if self.matrix is None:
+            return np.array([vector.values[rows] for vector in self.vectors], dtype=np.float64)
+        part = self.matrix[:, rows]
+        if part.size < TRANSPOSED_CELLS or part.dtype != np.float64 or not part.flags.fnc:
+            return np.array(part, dtype=np.float64, order="C")
+        part.flags.writeable = False  # of this view only: one compiled kernel serves read-only inputs too
+        block = np.empty(part.shape)
+        _transpose(part.T, block)
+        return block
 
     def encode(self, columns: Sequence[Column]) -> "Frame":
         """The frame on the scales of `columns`. A level that they lack becomes NaN."""
@@ -78,6 +88,19 @@ def check_alignment(**inputs: Any) -> None:
                 f"The index of {name} has the labels of {first_name} in another order, so their rows do not match. "
                 f"Use {name}.loc[{first_name}.index], or pass arrays to match rows by position."
             )
+
+
+@kernel
+def _transpose(source: Floats, out: Floats) -> None:
+    """Fills a cache line at a time, and so reads the source once. NumPy walks it again for each column."""
+    whole = len(source) // CACHE_LINE * CACHE_LINE
+    for start in range(0, whole, CACHE_LINE):
+        for j in range(len(out)):
+            for i in range(CACHE_LINE):
+                out[j, np.uint64(start + i)] = source[np.uint64(start + i), j]
+    for i in range(whole, len(source)):
+        for j in range(len(out)):
+            out[j, i] = source[i, j]
 
 
 def _read(data: Any, what: str, allow_vector: bool) -> Frame:
