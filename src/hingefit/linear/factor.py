@@ -5,7 +5,6 @@ scaled to length one. So with `noise` the rounding error in each term, |row| · 
 that could be rounding, and the term is aliased when that reaches one.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +12,13 @@ from scipy.linalg import lapack
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Rows, Shard
-from hingefit.model.basis import Basis, evaluate
-from hingefit.model.terms import Power, Term
+from hingefit.kernel import kernel
+from hingefit.model.basis import POWER, Basis, evaluate
 
 EPSILON = float(np.finfo(float).eps)
 ARITHMETIC = 1e-12  # of a term's length: well above the error of a QR, and above the rounding of 15-digit files
 STORAGE = 4 * EPSILON  # of a column's uncentred size: a few roundings of the values as the user holds them
 QR_CELLS = 2**16
-NONE = np.empty(0, np.int64)
 
 
 class Factors(NamedTuple):
@@ -32,33 +30,28 @@ class Factors(NamedTuple):
     error: float  # the relative error to expect in that fit
 
 
-def by_cholesky(products: Floats, terms: Sequence[Term], tolerance: float) -> Factors | None:
+def by_cholesky(products: Floats, basis: Basis, tolerance: float) -> Factors | None:
     """From the Gram matrix of terms and targets. None unless the rank is plainly full and the error tolerable."""
-    size, squares = len(terms), products.diagonal()
-    if not squares[:size].all():  # constant columns are common, and need no QR to be found
-        live = np.flatnonzero(squares[:size])
-        lanes = np.append(live, np.arange(size, len(products)))
-        found = by_cholesky(products[np.ix_(lanes, lanes)], [terms[t] for t in live], tolerance) if len(live) else None
-        return found and _among(found, live, np.sqrt(squares[:size]))
-    lower, failed = lapack.dpotrf(products[:size, :size], lower=True)
-    if failed:
+    size, squares = len(basis.starts) - 1, products.diagonal().copy()
+    norms = np.sqrt(squares[:size])
+    kept = norms.nonzero()[0]  # constant columns are common, and need no QR to be found
+    own = products[:size] if len(kept) == size else products[kept][:, np.append(kept, range(size, len(products)))]
+    lower, failed = lapack.dpotrf(own[:, : len(kept)], lower=True)
+    if failed or not len(kept):
         return None
-    root, norms = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0], np.sqrt(squares[:size])
-    error = _inflation(root, norms) * EPSILON
-    if not (error <= tolerance and (np.abs(root) @ _noise(terms, norms)).max() < 0.5):
+    root = np.ascontiguousarray(lapack.dtrtri(lower, lower=True, overwrite_c=True)[0])
+    inflation, doubt = _assess(root, norms[kept], _noise(basis, norms)[kept])
+    if not (inflation * EPSILON <= tolerance and doubt < 0.5):
         return None
-    return Factors(root, NONE, root @ products[:size, size:], squares[size:], norms, error)
+    explained = root @ own[:, len(kept) :]
+    return Factors(*_among(root, kept, size), explained, squares[size:], norms, inflation * EPSILON)
 
 
-def by_qr(rows: Rows, basis: Basis, terms: Sequence[Term], centre: Floats | None) -> Factors:
+def by_qr(rows: Rows, basis: Basis, centre: Floats | None) -> Factors:
     """From the rows, dropping each term that the earlier ones reproduce."""
-    return _reveal(rows.reduce(_shard_triangle, basis, centre, merge=_stack), terms)
-
-
-def _reveal(r: Floats, terms: Sequence[Term]) -> Factors:
-    """From the R factor of terms and targets, which is overwritten."""
-    size, lengths = len(terms), np.linalg.norm(r, axis=0)
-    noise, kept = _noise(terms, lengths[:size]), np.empty(size, np.int64)
+    r = rows.reduce(_shard_triangle, basis, centre, merge=_stack)
+    size, lengths = len(basis.starts) - 1, np.linalg.norm(r, axis=0)
+    noise, kept = _noise(basis, lengths[:size]), np.empty(size, np.int64)
     root, rank = np.zeros((min(len(r), size),) * 2), 0  # over the kept terms only
     for j in range(size):
         rest = r[rank : j + 1, j].copy()
@@ -73,35 +66,52 @@ def _reveal(r: Floats, terms: Sequence[Term]) -> Factors:
         rank += 1
         if rank == len(r):
             break
-    root, kept = root[:rank, :rank], kept[:rank]
-    error = np.sqrt(_inflation(root, lengths[kept])) * EPSILON
-    return _among(Factors(root, NONE, r[:rank, size:], lengths[size:] ** 2, lengths[kept], error), kept, lengths[:size])
+    root, kept = root[:rank, :rank].copy(), kept[:rank]
+    error = np.sqrt(_assess(root, lengths[kept], noise[kept])[0]) * EPSILON
+    return Factors(*_among(root, kept, size), r[:rank, size:].copy(), lengths[size:] ** 2, lengths[:size], error)
 
 
-def _among(factors: Factors, kept: Ints, norms: Floats) -> Factors:
-    """The factors of the kept terms, as those of all terms."""
-    root = np.zeros((len(kept), len(norms)))
-    root[:, kept] = factors.root
-    return factors._replace(root=root, aliased=np.setdiff1d(np.arange(len(norms)), kept), norms=norms)
+def _among(root: Floats, kept: Ints, size: int) -> tuple[Floats, Ints]:
+    """The root of the kept terms as that of all `size`, and the terms that were not kept."""
+    if len(kept) == size:
+        return root, kept[:0]
+    spread = np.zeros((len(kept), size))
+    spread[:, kept] = root
+    return spread, np.setdiff1d(np.arange(size), kept)
 
 
-def _inflation(root: Floats, norms: Floats) -> float:
-    """The largest variance inflation factor, which is within a factor of `terms`² of the condition number."""
-    return float(np.square(root * norms).sum(axis=0).max(initial=1))
+@kernel
+def _assess(root: Floats, norms: Floats, noise: Floats) -> tuple[float, float]:
+    """The largest variance inflation factor, which stands in for G's condition number, and the largest noise share."""
+    inflation, doubt = 1.0, 0.0
+    for i in range(len(root)):
+        variance = share = 0.0
+        for j in range(len(root)):
+            variance += (root[j, i] * norms[i]) * (root[j, i] * norms[i])
+            share += abs(root[i, j]) * noise[j]
+        inflation = inflation if variance <= inflation else variance  # so that a NaN is not passed over
+        doubt = doubt if share <= doubt else share
+    return inflation, doubt
 
 
-def _noise(terms: Sequence[Term], norms: Floats) -> Floats:
+@kernel
+def _noise(basis: Basis, norms: Floats) -> Floats:
     """The length of each term's rounding error. Centring a column hides how coarsely its values were stored."""
-    lengths, coarseness = norms.tolist(), {}
-    for term, length in zip(terms, lengths, strict=True):
-        if len(term) == 1 and isinstance(factor := term[0], Power) and factor.power == 1 and length and not terms[0]:
-            coarseness[factor.column] = STORAGE * abs(factor.centre * factor.scale) * lengths[0] / length
-    shares = [ARITHMETIC] * len(terms)
-    for t, term in enumerate(terms):
-        for factor in term:
-            if isinstance(factor, Power):
-                shares[t] += factor.power * coarseness.get(factor.column, 0.0)
-    return norms * shares
+    starts, factors, width = basis.starts, basis.factors, 0
+    for f in range(len(factors)):
+        width = max(width, int(factors[f, 1]) + 1)
+    coarseness, noise = np.zeros(width), np.empty(len(norms))
+    for t in range(len(norms)):
+        share = ARITHMETIC
+        for f in range(starts[t], starts[t + 1]):
+            if factors[f, 0] == POWER:
+                column, offset, power = int(factors[f, 1]), abs(factors[f, 5] * factors[f, 6]), factors[f, 7]
+                # A column's plain term gives its spread, and the constant before it the root of the total weight.
+                if power == 1 and starts[t + 1] - starts[t] == 1 and starts[1] == 0 and norms[t]:
+                    coarseness[column] = STORAGE * offset * norms[0] / norms[t]
+                share += power * coarseness[column]
+        noise[t] = share * norms[t]
+    return noise
 
 
 def _shard_triangle(shard: Shard, basis: Basis, centre: Floats | None) -> Floats:

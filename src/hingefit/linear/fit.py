@@ -16,7 +16,7 @@ from hingefit.linear.powers import check_size, expand, lowered
 from hingefit.linear.record import Record
 from hingefit.linear.solve import estimate, refine
 from hingefit.linear.survey import Survey, survey
-from hingefit.model.basis import flatten
+from hingefit.model.basis import Basis, flatten
 from hingefit.model.model import Model, NormalIntervals
 from hingefit.model.terms import Power, Term
 
@@ -46,13 +46,12 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, found: Survey, intercept: bool, linear: Sequence[bool]) -> "Units":
         """What enters only `linear`ly keeps its scale, unless that is extreme."""
-        centres = found.mean * intercept
-        reach = np.maximum(found.high / 2 - centres / 2, centres / 2 - found.low / 2).tolist()
-        scales = [
-            1.0 if not r or (plain and 1 / MODERATE < r < MODERATE) else 2.0 ** min(1000, -1 - math.frexp(r)[1])
-            for r, plain in zip(reach, linear, strict=True)
-        ]
-        return cls(centres.tolist(), scales)
+        centres, scales = found.mean.tolist() if intercept else [0.0] * len(linear), []
+        for low, high, centre, plain in zip(found.low.tolist(), found.high.tolist(), centres, linear, strict=True):
+            reach = max(high / 2 - centre / 2, centre / 2 - low / 2)
+            kept = not reach or (plain and 1 / MODERATE < reach < MODERATE)
+            scales.append(1.0 if kept else 2.0 ** min(1000, -1 - math.frexp(reach)[1]))
+        return cls(centres, scales)
 
     def terms(self, columns: Sequence[Column], form: Form) -> list[Term]:
         return expand(
@@ -71,33 +70,35 @@ def fit(dataset: Dataset, form: Form, *, robust: bool = False) -> tuple[Model, R
     """A linear model with an intercept takes one pass over large, well-conditioned data."""
     columns, width = dataset.columns, len(dataset.columns)
     limit = min(MAX_TERMS, max(math.isqrt(MAX_CELLS), MAX_CELLS // dataset.size))
-    wide = check_size(columns, form.degrees, form.interactions, limit) > dataset.size
+    size = check_size(columns, form.degrees, form.interactions, limit)
+    small, wide = size * dataset.size <= SMALL, size > dataset.size
     linear = [degree <= 1 and not form.interactions for degree in form.degrees] + [True] * len(dataset.targets)
     one_pass = all(linear) and form.intercept and not wide
-    found = survey_terms(dataset, expand(columns, form.degrees, [0.0] * width, [1.0] * width) if one_pass else [()])
+    found = survey(dataset, expand(columns, form.degrees, [0.0] * width, [1.0] * width) if one_pass else [()])
     units = Units.of(found, form.intercept, linear)
     rows, centre, scales = units.targets(dataset)
-    products = found.products if one_pass and set(units.scales) == {1.0} else None
-    while True:
+
+    def factorise(basis: Basis, products: Floats | None) -> Factors:
+        if wide:
+            return by_qr(rows, basis, centre)
+        products = gram(rows, basis, centre) if products is None else products
+        return by_cholesky(products, basis, CHOLESKY_SMALL if small else CHOLESKY_LARGE) or by_qr(rows, basis, centre)
+
+    terms = units.terms(columns, form)
+    surveyed = one_pass and set(units.scales) == {1.0}
+    basis = found.basis if surveyed else flatten(terms, columns)
+    factors = factorise(basis, found.products if surveyed else None)
+    while _uncentre(units, terms, factors):
         terms = units.terms(columns, form)
-        basis, small = flatten(terms, columns), dataset.size * len(terms) <= SMALL
-        if products is None and not wide:
-            products = gram(rows, basis, centre)
-        factors = (
-            None if products is None else by_cholesky(products, terms, CHOLESKY_SMALL if small else CHOLESKY_LARGE)
-        )
-        factors = factors or by_qr(rows, basis, terms, centre)
-        if not _uncentre(units, terms, factors):
-            break
-        products = None
+        basis = flatten(terms, columns)
+        factors = factorise(basis, None)
     solution = estimate(factors, centre if form.intercept else None)
     if small or factors.error > UNREFINED or (solution.rss < UNEXPLAINED * factors.total).any():
-        solution = refine(rows, basis, factors, solution)
+        refine(rows, basis, factors, solution)
     # The centre is the mean only to rounding, and the constant explains the difference.
-    tss = np.maximum(factors.total - form.intercept * np.square(factors.explained[:1]).sum(axis=0), 0)
+    tss = abs(factors.total - factors.explained[0] ** 2) if form.intercept else factors.total
     freedom = max(0.0, dataset.n - len(solution.root))
-    rss = np.minimum(solution.rss, tss) * (len(solution.root) < dataset.size)
-    residual = np.sqrt(rss) / scales
+    residual = np.sqrt(np.minimum(solution.rss, tss if len(solution.root) < dataset.size else 0.0)) / scales
     model = Model(
         _with_ranges(columns, found),
         tuple(terms),
@@ -109,14 +110,6 @@ def fit(dataset: Dataset, form: Form, *, robust: bool = False) -> tuple[Model, R
     aliased, low = tuple(solution.aliased.tolist()), solution.low / scales
     hc3 = robust_errors(dataset.rows, model, factors.explained / scales) if robust else None
     return model, Record(dataset.n, aliased, low, residual, np.sqrt(tss) / scales, found.log_weights, hc3)
-
-
-def survey_terms(dataset: Dataset, terms: Sequence[Term]) -> Survey:
-    """Surveys the dataset, with the products of `terms`: the constant, then plain columns and dummies."""
-    width = len(dataset.columns)
-    sources = [term[0].column if term and isinstance(term[0], Power) else -1 for term in terms]
-    sources += range(width, width + len(dataset.targets))
-    return survey(dataset.rows, flatten(terms, dataset.columns), np.array(sources))
 
 
 def _uncentre(units: Units, terms: Sequence[Term], factors: Factors) -> bool:

@@ -3,7 +3,7 @@
 A number is the unevaluated sum of a high and a low double, which together carry about 32 digits.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,58 +27,66 @@ def residuals(rows: Rows, basis: Basis, coef: Floats, low: Floats) -> Residuals:
     return rows.reduce(_shard_residuals, basis, coef, low, merge=_merge)
 
 
-def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
-    """The rounded sum and its exact error (Knuth), of numbers or of arrays."""
+@kernel
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum and its exact error (Knuth)."""
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
-
-
-_two_sum = kernel(two_sum)
 
 
 @kernel
 def add_product(high: float, low: float, a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
     """(high + low) + (a + a_low) · (b + b_low)."""
     product = a * b
-    total, error = _two_sum(high, product)
+    total, error = two_sum(high, product)
     return total, low + (error + fma(a_low, b, fma(a, b_low, fma(a, b, -product))))
 
 
 def _shard_residuals(shard: Shard, basis: Basis, coef: Floats, low: Floats) -> Residuals:
-    sums, rss = np.empty((coef.shape[1], 2, len(coef))), np.empty(coef.shape[1])
-    for k, y in enumerate(shard.y):
-        scratch = np.zeros((4, len(coef) + 1, min(BLOCK, len(y))))
-        rss[k] = _residuals(basis, shard.x, y, shard.w, np.array([coef[:, k], low[:, k]]), scratch, sums[k])
-    return Residuals(sums[:, 0].T, sums[:, 1].T, rss)
+    out, rss = np.empty((2, *coef.shape)), np.empty(coef.shape[1])
+    for k in range(len(rss)):
+        scratch = np.zeros((4, len(coef) + 1, min(BLOCK, len(shard.w))))
+        rss[k] = _residuals(basis, shard.x, shard.y[k], shard.w, coef, low, k, scratch, out)
+    return Residuals(out[0], out[1], rss)
 
 
 def _merge(first: Residuals, second: Residuals) -> Residuals:
-    gradient, error = two_sum(first.gradient, second.gradient)
-    return Residuals(gradient, error + first.low + second.low, first.rss + second.rss)
+    _add_exactly(first.gradient, first.low, second.gradient, second.low)
+    return first._replace(rss=first.rss + second.rss)
 
 
 @kernel
-def _residuals(basis: Basis, x: Floats, y: Floats, w: Floats, coef: Floats, scratch: Floats, out: Floats) -> float:
-    """Gives the RSS, and writes the gradient into `out`. It and `coef` are (2, terms), high and low.
+def _add_exactly(high: Floats, low: Floats, more: Floats, more_low: Floats) -> None:
+    for t in range(len(high)):
+        for k in range(high.shape[1]):
+            total, error = two_sum(high[t, k], more[t, k])
+            high[t, k], low[t, k] = two_sum(total, error + low[t, k] + more_low[t, k])
+
+
+@kernel
+def _residuals(
+    basis: Basis, x: Floats, y: Floats, w: Floats, coef: Floats, coef_low: Floats, k: int, scratch: Floats, out: Floats
+) -> float:
+    """Gives the RSS of output `k`, and writes its high and low gradient into `out`.
 
     `scratch` holds the high and low values, then the high and low running sums, of each term and of the residual.
     """
-    terms, rss = coef.shape[1], 0.0
+    terms, rss = len(coef), 0.0
     r, r_low = scratch[0, terms], scratch[1, terms]
     for start in range(0, len(y), BLOCK):
         size = len(y[start : start + BLOCK])
         for i in range(size):
             r[i], r_low[i] = y[start + i], 0.0
         for t in range(terms):
-            v, v_low, c, c_low = scratch[0, t, :size], scratch[1, t], -coef[0, t], -coef[1, t]
+            v, v_low, c, c_low = scratch[0, t, :size], scratch[1, t], -coef[t, k], -coef_low[t, k]
             if not _evaluate_powers(basis, t, x, start, v, v_low):
                 evaluate_term(basis, t, x, start, v)
             for i in range(size):
                 r[i], r_low[i] = add_product(r[i], r_low[i], v[i], v_low[i], c, c_low)
         part = 0.0
         for i in range(size):
-            high, low = _two_sum(r[i], r_low[i])
+            high, low = two_sum(r[i], r_low[i])
             r[i], r_low[i] = add_product(0.0, 0.0, high, low, w[start + i], 0.0)
             part += r[i] * high
         rss += part
@@ -89,9 +97,9 @@ def _residuals(basis: Basis, x: Floats, y: Floats, w: Floats, coef: Floats, scra
     for t in range(terms):
         high = low = 0.0
         for i in range(len(r)):
-            high, error = _two_sum(high, scratch[2, t, i])
+            high, error = two_sum(high, scratch[2, t, i])
             low += error + scratch[3, t, i]
-        out[0, t], out[1, t] = _two_sum(high, low)
+        out[0, t, k], out[1, t, k] = two_sum(high, low)
     return rss
 
 
@@ -108,6 +116,6 @@ def _evaluate_powers(basis: Basis, term: int, x: Floats, start: int, high: Float
         values, fill, centre, scale = x[int(row[1]), start : start + len(high)], row[2], row[5], row[6]
         for _ in range(int(row[7])):
             for i in range(len(high)):
-                u, u_low = _two_sum(values[i] if values[i] == values[i] else fill, -centre)
+                u, u_low = two_sum(values[i] if values[i] == values[i] else fill, -centre)
                 high[i], low[i] = add_product(0.0, 0.0, high[i], low[i], u * scale, u_low * scale)
     return True

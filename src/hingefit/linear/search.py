@@ -12,10 +12,11 @@ from hingefit.data.column import Floats, Ints
 from hingefit.data.dataset import Dataset
 from hingefit.data.folds import Fold
 from hingefit.data.rows import Shard
-from hingefit.linear.fit import MAX_CELLS, Form, Units, survey_terms
+from hingefit.linear.fit import MAX_CELLS, Form, Units
 from hingefit.linear.gram import shard_gram
 from hingefit.linear.powers import check_size, cross_degree, degree_of, expand
 from hingefit.linear.record import Search
+from hingefit.linear.survey import survey
 from hingefit.model.basis import Basis, flatten
 from hingefit.model.terms import Term
 
@@ -102,7 +103,7 @@ def _limit(folds: Sequence[Fold]) -> int:
 
 def _units(dataset: Dataset) -> Units:
     linear = [False] * len(dataset.columns) + [True] * len(dataset.targets)
-    return Units.of(survey_terms(dataset, [()]), True, linear)
+    return Units.of(survey(dataset, [()]), True, linear)
 
 
 def _held_out(dataset: Dataset, units: Units, folds: Sequence[Fold], lists: Sequence[list[Term]]) -> list[HeldOut]:

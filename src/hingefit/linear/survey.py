@@ -3,50 +3,64 @@
 Nobody knows the means before the pass, so each shard centres on its own and the merge moves the centres.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hingefit.data.column import Floats, Ints
-from hingefit.data.rows import Rows, Shard
+from hingefit.data.dataset import Dataset
+from hingefit.data.rows import Shard
 from hingefit.kernel import kernel
 from hingefit.linear.gram import shard_gram
 from hingefit.linear.intrinsics import LANES, scan
-from hingefit.model.basis import Basis
+from hingefit.model.basis import Basis, flatten
+from hingefit.model.terms import Power, Term
 
 
 class Survey(NamedTuple):
-    """Arrays run over the columns and then the targets, except `shift` and `products`."""
-
-    low: Floats
+    low: Floats  # of each column and then each target
     high: Floats
     mean: Floats  # weighted, and exact for a constant
-    shift: Floats  # what was taken from each term and target: its source's mean
-    products: Floats  # their Gram matrix, which overflows if they are huge
-    sources: Ints
+    basis: Basis  # the terms, centred on those means
+    products: Floats  # the Gram matrix of them and the centred targets, which overflows if they are huge
     log_weights: float  # Σ log w over observations, for the likelihood
 
 
-def survey(rows: Rows, basis: Basis, sources: Ints) -> Survey:
-    """The constant comes first in `basis`. `sources` gives the position of each term's and target's mean, or -1."""
-    return rows.reduce(_shard_survey, basis, sources, merge=_merge)
+class _Part(NamedTuple):
+    low: Floats
+    high: Floats
+    mean: Floats  # with a zero at the end, for what is not centred
+    products: Floats
+    log_weights: Floats  # (1,)
+    sources: Ints  # for each term and target, the position of the mean that it is centred on, or -1
 
 
-def _shard_survey(shard: Shard, basis: Basis, sources: Ints) -> Survey:
-    low, high, mean, shift = _describe(shard.x, shard.y, shard.w, sources)
-    log_weights = 0.0 if shard.w is shard.counts else float(shard.counts @ np.log(shard.w / shard.counts))
-    return Survey(low, high, mean, shift, shard_gram(shard, basis, shift), sources, log_weights)
+def survey(dataset: Dataset, terms: Sequence[Term]) -> Survey:
+    """`terms` are the constant, and then any uncentred columns and dummies."""
+    width, basis = len(dataset.columns), flatten(terms, dataset.columns)
+    listed = [term[0].column if term and type(term[0]) is Power else -1 for term in terms]
+    sources = np.array([*listed, *range(width, width + len(dataset.targets))])
+    found = dataset.rows.reduce(_shard_survey, basis, sources, merge=_merge)
+    basis.factors[:, 5] = found.mean[sources[1 : len(terms)]]
+    return Survey(found.low, found.high, found.mean[:-1], basis, found.products, float(found.log_weights[0]))
 
 
-def _merge(first: Survey, second: Survey) -> Survey:
+def _shard_survey(shard: Shard, basis: Basis, sources: Ints) -> _Part:
+    low, high, mean = _describe(shard.x, shard.y, shard.w)
+    log_weights = 0.0 if shard.w is shard.counts else shard.counts @ np.log(shard.w / shard.counts)
+    return _Part(low, high, mean, shard_gram(shard, basis, mean[sources]), np.array([log_weights]), sources)
+
+
+def _merge(first: _Part, second: _Part) -> _Part:
     _absorb(first, second)
-    return first._replace(log_weights=first.log_weights + second.log_weights)
+    return first
 
 
 @kernel
-def _describe(x: Floats, y: Floats, w: Floats, sources: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+def _describe(x: Floats, y: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
     size, whole = len(x) + len(y), len(w) // (4 * LANES) * (4 * LANES)
-    low, high, mean, shift = np.empty(size), np.empty(size), np.empty(size), np.empty(len(sources))
+    low, high, mean = np.empty(size), np.empty(size), np.zeros(size + 1)
     weight = 0.0
     for i in range(len(w)):
         weight += w[i]
@@ -56,23 +70,19 @@ def _describe(x: Floats, y: Floats, w: Floats, sources: Ints) -> tuple[Floats, F
         for i in range(whole, len(w)):
             least, most, total = min(least, values[i]), max(most, values[i]), total + w[i] * values[i]
         low[j], high[j], mean[j] = least, most, min(most, total / weight) if total / weight > least else least
-    for t in range(len(sources)):
-        shift[t] = mean[sources[t]] if sources[t] >= 0 else 0.0
-    return low, high, mean, shift
+    return low, high, mean
 
 
 @kernel
-def _absorb(total: Survey, part: Survey) -> None:
-    share = part.products[0, 0] / (total.products[0, 0] + part.products[0, 0])
-    for j in range(len(total.mean)):
-        total.low[j], total.high[j] = min(total.low[j], part.low[j]), max(total.high[j], part.high[j])
-        total.mean[j] += share * (part.mean[j] - total.mean[j])
-    for side in (part, total):
+def _absorb(total: _Part, part: _Part) -> None:
+    share, mean = part.products[0, 0] / (total.products[0, 0] + part.products[0, 0]), np.empty(len(total.mean))
+    for j in range(len(mean)):
+        mean[j] = total.mean[j] + share * (part.mean[j] - total.mean[j])
+    for side in (total, part):
         products = side.products
-        for t in range(len(products) - 1, 0, -1):
-            if total.sources[t] >= 0:
-                # Moving a centre adds a multiple of the constant to that term.
-                move, side.shift[t] = side.shift[t] - total.mean[total.sources[t]], total.mean[total.sources[t]]
+        for t, source in enumerate(total.sources):
+            if source >= 0:
+                move = side.mean[source] - mean[source]  # which adds a multiple of the constant to that term
                 for u in range(len(products)):
                     products[t, u] += move * products[0, u]
                 for u in range(len(products)):
@@ -80,3 +90,7 @@ def _absorb(total: Survey, part: Survey) -> None:
     for t in range(len(total.products)):
         for u in range(len(total.products)):
             total.products[t, u] += part.products[t, u]
+    for j in range(len(total.low)):
+        total.mean[j] = mean[j]
+        total.low[j], total.high[j] = min(total.low[j], part.low[j]), max(total.high[j], part.high[j])
+    total.log_weights[0] += part.log_weights[0]
