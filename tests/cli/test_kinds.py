@@ -178,3 +178,7 @@ def test_too_many_levels(train, monkeypatch):
 def test_a_mistyped_name_gets_a_suggestion(train):
     with pytest.raises(InputError, match='Did you mean "weight"'):
         train("weight,y\n1,2\n", feature=["wieght"])
+
+
+def test_a_date_can_be_a_code_for_a_gap(read):
+    assert read(table(["1900-01-01", "2024-01-02"]), na=["1900-01-01"])["x"] == [None, datetime(2024, 1, 2)]

@@ -24,8 +24,8 @@ def run(data: Path, roles: Roles, settings: Settings, reading: ReadOptions, outp
         saved.check_model_output(output, data)
     estimator = choose_estimator(settings)
     with open_table(data, reading, roles.categorical) as table:
-        note(*table.notes)
         everything, label = read_training(table, roles), table.label
+    note(*table.notes)
     del table  # which holds the file's cells
     gaps = get_tags(estimator).input_tags.allow_nan
     training = everything.usable(gaps)

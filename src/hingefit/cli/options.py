@@ -30,12 +30,19 @@ class Settings:
         Option(metavar="N", min=1, help="mars: the most columns in one term. polynomial: the highest power to try."),
     ] = None
     max_terms: Annotated[int | None, Option(metavar="N", min=1, help="mars: the most terms to try.")] = None
+    max_kept: Annotated[int | None, Option(metavar="N", min=1, help="mars: the most terms left by pruning.")] = None
     linear: Annotated[Sequence[str], Option(metavar="COL", help="mars: give a column no knots. Repeatable.")] = ()
+    extrapolation: Annotated[
+        Literal["auto", "hold", "linear"] | None, Option(help="mars: what happens beyond the training range.")
+    ] = None
     degree: Annotated[
         int | None, Option(metavar="N", min=1, help="polynomial: every column's degree. By default it is searched for.")
     ] = None
     interactions: Annotated[bool | None, Option("--interactions", help="polynomial: add products of columns.")] = None
     no_intercept: Annotated[bool | None, Option("--no-intercept", help="Least squares: fit no constant.")] = None
+    covariance: Annotated[
+        Literal["classical", "hc3"] | None, Option(help="Least squares: hc3 gives robust standard errors.")
+    ] = None
     weight_kind: Annotated[
         Literal["precision", "frequency"] | None, Option(help="Whether --weights are precisions (default) or counts.")
     ] = None

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from hingefit.cli.options import Roles
 from hingefit.cli.tables.names import listing, quoted
-from hingefit.cli.tables.suspects import check_suspects
+from hingefit.cli.tables.suspects import check_suspects, serial_date_note
 from hingefit.cli.tables.table import Table
 from hingefit.cli.terminal import counted
 from hingefit.errors import InputError
@@ -84,6 +84,7 @@ def read_training(table: Table, roles: Roles) -> Training:
     columns = list({column.name: column for column in numbers + predictors}.values())
     data = table.read(columns)
     check_suspects(table, columns, data)
+    table.notes.extend(filter(None, (serial_date_note(column, data[column.name]) for column in predictors)))
     if weights:
         check_weights(table, weights, data[weights])
     return Training(data, {column.name: column.kind for column in predictors}, target, weights, left_out, {})

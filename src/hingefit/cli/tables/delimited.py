@@ -28,7 +28,7 @@ from hingefit.cli.tables.options import MAX_CELL, MAX_LINE, ReadOptions
 from hingefit.errors import InputError
 
 BLOCK = 1 << 23  # characters split at once
-SAMPLE = 1 << 18  # bytes from which the encoding is told
+SAMPLE = 1 << 18  # bytes or characters decoded at once
 SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be inside a cell
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "whitespace": " ", r"\s+": " "}
 FENCE = "```"  # around a table copied from Markdown
@@ -221,6 +221,15 @@ def _header(names: list[str], body: list[list[str]]) -> list[str]:
     return ["", *names] if width == len(names) + 1 > 2 and len(body) > 2 and (counted or named) else names
 
 
+def _next_block(stream: IO[str], lines: Iterator[str]) -> bytes:
+    """Whole lines as UTF-8, without the blank ones at the end of the file. Decoding in pieces stays in the cache."""
+    pieces = [stream.read(min(SAMPLE, BLOCK)).encode() for _ in range(0, BLOCK, SAMPLE)]
+    if ending := next(lines, ""):
+        return b"".join([*pieces, ending.encode(), b"" if ending.endswith(("\n", "\r")) else b"\n"])
+    block = b"".join(pieces).rstrip(b"\r\n")
+    return block and block + b"\n"
+
+
 @dataclass(frozen=True)
 class _Layout:
     """Where the cells are. A row may lack cells only beyond the `named` first, and may have only empty ones more."""
@@ -235,22 +244,18 @@ class _Layout:
         done = self.start
         with self.text.open(done) as stream:
             rest = self.text.lines(stream)
-            while block := stream.read(BLOCK):
-                ending = next(rest, "")
-                block = block + ending if ending or len(block) == BLOCK else block.rstrip("\r\n")
-                if not block:
-                    return
+            while block := _next_block(stream, rest):
                 cells, done = self._split_quickly(block, done) or self._split_strictly(block, rest, done)
                 yield cells
 
-    def _split_quickly(self, block: str, done: int) -> tuple[Cells, int] | None:
-        quotes = '"' in block
-        if self.sep == " " or block.endswith(FENCE):
+    def _split_quickly(self, block: bytes, done: int) -> tuple[Cells, int] | None:
+        quotes = b'"' in block
+        if self.sep == " " or block[-8:].rstrip().endswith(FENCE.encode()):
             return None
         names = [str(j) for j in range(self.width)]
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer((block if block.endswith(("\n", "\r")) else block + "\n").encode()),
+                pa.py_buffer(block),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_CELL // 2),
                 pyarrow.csv.ParseOptions(delimiter=self.sep, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
@@ -267,9 +272,9 @@ class _Layout:
             return None
         return Cells(columns, done + 1 + np.arange(len(table)), self.text.label, "line"), done + len(table)
 
-    def _split_strictly(self, block: str, rest: Iterator[str], done: int) -> tuple[Cells, int]:
+    def _split_strictly(self, block: bytes, rest: Iterator[str], done: int) -> tuple[Cells, int]:
         """The block's rows. If its last cell is still open, the lines that finish it come from `rest`."""
-        lines = io.StringIO(block, newline="").readlines()
+        lines = io.StringIO(block.decode(), newline="").readlines()
         rows, numbers = [], []
         for row, first, last in _records(chain(lines, rest), self.sep, self.text.label, done, strict=True):
             if len(row) != self.width:

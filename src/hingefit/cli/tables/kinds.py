@@ -1,6 +1,7 @@
 """Deciding from a survey what a column is and how to read it, or why that cannot be told."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 import pyarrow.compute as pc
@@ -74,7 +75,8 @@ def check_all(name: str, survey: Survey, stray: str, adjective: str) -> None:
         more = f" and {others:,} other cell{'s' * (others > 1)}" if others else ""
         raise InputError(
             f"Column {quoted(name)} should hold {adjective}, but has {example}{more}. Fix it, or pass "
-            f"--na {quoted(example.value)} if it is a gap. In a fit, --categorical {quoted(name)} makes it a category."
+            f"--na={shlex.quote(example.value[:80])} if it is a gap. "
+            f"In a fit, --categorical {quoted(name)} makes it a category."
         )
 
 

@@ -50,7 +50,7 @@ class Source:
 
     def _check_lengths(self, cells: Cells) -> None:
         for name, column in zip(self.names, cells.columns, strict=True):
-            if is_text(column) and column.nbytes - 4 * len(column) > MAX_CELL:
+            if is_text(column) and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
                 row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL), True).as_py()
                 if row >= 0:
                     raise InputError(

@@ -1,10 +1,9 @@
-"""Numbers that read well but are probably not data: codes for a gap, and an unlabelled row of totals."""
+"""Numbers that read well but are probably not data: codes for a gap, a row of totals, serial dates."""
 
 import math
 import re
+from collections.abc import Sequence
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,50 +14,69 @@ from hingefit.errors import InputError
 
 NINES = re.compile(r"-9|-?9{2,}(\.9+)?|-?9{2,}[78]")
 ROUND = re.compile(r"-[1-9]0{2,}|[1-9]0{2,}|-?[1-9]e\+\d+")
-ROWS_FOR_TOTALS = 10  # in fewer rows, one may be the sum of the others by chance
+DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|day|time|when|month|(^|[ _])(at|on)$")
+SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
+VALUES_FOR_TOTALS = 10  # among fewer, one may be the sum of the others by chance
 
 
-def check_suspects(table: Table, columns: list[Column], data: pa.Table) -> None:
+def check_suspects(table: Table, columns: Sequence[Column], data: pa.Table) -> None:
     """Refuse such numbers in the `columns` of `data`, which is the whole table, unless --keep names them."""
-    sums = []
-    for column in columns:
-        if column.kind != "number" or data[column.name].null_count == len(data):
-            continue
+
+    def check(column: Column) -> None:
         numbers = data[column.name]
-        kept = table.numbers_in(table.options.keep, table.find(column.name), column.spelling)
-        for end in {extreme.as_py() for extreme in pc.min_max(numbers).values()}.difference(kept):
-            shown = f"{end:.15g}"
-            if (NINES.fullmatch(shown) or ROUND.fullmatch(shown)) and _stands_apart(
-                end, numbers.drop_null().to_numpy()
-            ):
-                count, row = pc.sum(pc.equal(numbers, end)), pc.index(numbers, end).as_py()
-                raise InputError(
-                    f"Column {quoted(column.name)} has {shown} in {count.as_py():,} rows, far from its other values, "
-                    f"first in {table.where(row)}. If it is a code for a gap, pass --na={shown}. "
-                    f"If it is real, pass --keep={shown}."
-                )
-        if last := numbers[-1].as_py():
-            several = len(data) >= ROWS_FOR_TOTALS and math.isclose(2 * last, pc.sum(numbers).as_py(), rel_tol=1e-9)
-            if several and last not in kept and pc.sum(pc.not_equal(numbers, 0)).as_py() >= ROWS_FOR_TOTALS:
-                sums.append((column.name, last))
-    if sums:
-        name, last = sums[0]
+        if column.kind == "number" and numbers.null_count < len(numbers):
+            kept = table.numbers_in(table.options.keep, table.find(column.name), column.spelling)
+            _check_codes(table, column.name, numbers, kept)
+            _check_total(table, column.name, numbers, kept)
+
+    list(table.pool.map(check, columns))
+
+
+def serial_date_note(column: Column, values: pa.ChunkedArray) -> str | None:
+    """A note on numbers that look like a spreadsheet's count of days. They fit as well as dates do."""
+    if column.kind != "number" or not DATE_NAME.search(column.name) or values.null_count == len(values):
+        return None
+    low, high = (extreme.as_py() for extreme in pc.min_max(values).values())
+    if not SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]:
+        return None
+    return (
+        f"Column {quoted(column.name)} is read as numbers, though {low:g} may be a spreadsheet's serial number for a "
+        "date. If so, format the column as dates and save the file again."
+    )
+
+
+def _check_codes(table: Table, name: str, numbers: pa.ChunkedArray, kept: list[float]) -> None:
+    for end in sorted({extreme.as_py() for extreme in pc.min_max(numbers).values()}.difference(kept)):
+        shown = f"{end:.15g}"
+        if not (NINES.fullmatch(shown) or ROUND.fullmatch(shown)):
+            continue
+        rest = numbers.filter(pc.not_equal(numbers, end))
+        count = len(numbers) - numbers.null_count - len(rest)
+        if min(count, len(rest)) >= 2 and _stands_apart(end, rest):
+            raise InputError(
+                f"Column {quoted(name)} has {shown} in {count:,} rows, far from its other values, "
+                f"first in {table.where(pc.index(numbers, end).as_py())}. "
+                f"If it is a code for a gap, pass --na={shown}. If it is real, pass --keep={shown}."
+            )
+
+
+def _check_total(table: Table, name: str, numbers: pa.ChunkedArray, kept: list[float]) -> None:
+    last = numbers[-1].as_py()
+    is_sum = last and last not in kept and math.isclose(2 * last, pc.sum(numbers).as_py(), rel_tol=1e-9)
+    if is_sum and len(numbers.unique()) >= VALUES_FOR_TOTALS and pc.min(numbers).as_py() >= 0:
         raise InputError(
-            f"The last row looks like a row of totals: {table.where(len(data) - 1)} has the sum of the rest of "
+            f"The last row looks like a row of totals: {table.where(len(numbers) - 1)} has the sum of the rest of "
             f"{quoted(name)}. Delete it, or pass --keep={last!r} if it is data."
         )
 
 
-def _stands_apart(code: float, numbers: npt.NDArray[np.float64]) -> bool:
-    """Whether a column's least or greatest value is repeated far outside the rest."""
-    rest = numbers[numbers != code]
-    if len(numbers) - len(rest) < 2 or len(rest) < 2:
-        return False
-    low, high = float(rest.min()), float(rest.max())
+def _stands_apart(code: float, rest: pa.ChunkedArray) -> bool:
+    """Whether a column's least or greatest value lies far outside the rest."""
+    low, high = (float(extreme.as_py()) for extreme in pc.min_max(rest).values())
     distance = max(low - code, code - high)
     if code <= -99 and low >= 0:  # a measure that is otherwise never negative
-        return bool(distance > np.median(np.abs(rest - np.median(rest))))
+        first, third = pc.quantile(rest, [0.25, 0.75]).to_pylist()
+        return bool(distance > (third - first) / 2)
     if NINES.fullmatch(f"{code:.15g}"):
         return distance > high - low > 0
-    # Doses such as 1, 10, 100 and 1000 are real.
-    return distance > 3 * (high - low) and len(np.unique(rest[:10_000])) >= 10
+    return distance > 3 * (high - low) and len(rest.unique()) >= 10  # doses such as 1, 10, 100 and 1000 are real

@@ -39,7 +39,7 @@ class Table:
     def __init__(
         self, source: Source, options: ReadOptions, categorical: Sequence[str], pool: Executor, budget: int
     ) -> None:
-        self.source, self.options, self._pool = source, options, pool
+        self.source, self.options, self.pool = source, options, pool
         self.label, self.notes = source.label, source.notes
         self._position = {name: j for j, name in enumerate(source.names)}
         self._categorical = {find(name, source.names, self.label) for name in categorical}
@@ -100,7 +100,7 @@ class Table:
 
     def typed(self, cells: Cells, columns: Sequence[Column]) -> pa.RecordBatch:
         """Some rows as float64, timestamps and dictionary-encoded strings, with null for a gap."""
-        return pa.record_batch(list(self._pool.map(lambda column: column.read(cells), columns)), _schema(columns))
+        return pa.record_batch(list(self.pool.map(lambda column: column.read(cells), columns)), _schema(columns))
 
     def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """All rows, typed. Each batch has its own dictionaries."""
