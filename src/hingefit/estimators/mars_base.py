@@ -15,6 +15,8 @@ from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset, Reading, open_dataset
 from hingefit.estimators.base import Estimator
 from hingefit.estimators.mars_options import check_options, listed, make_job
+from hingefit.explain.document import Document
+from hingefit.explain.mars import summarize
 from hingefit.mars.fit import Job
 from hingefit.model.model import Model
 from hingefit.model.record import MARSRecord
@@ -67,6 +69,10 @@ class MARSBase(TransformerMixin, Estimator):
     def feature_importances_(self) -> Floats:
         """For each column, how much of the fit the other terms could not reproduce without it, as shares of one."""
         return self._record.importances.copy()
+
+    def summary(self, full: bool = False) -> Document:
+        """The fit, the equation and each column's slopes, cut to one screen unless `full`. Print it, or show it."""
+        return summarize(self._model, self.record_, full)
 
     def transform(self, X: Any) -> Floats:
         """The value of each of `terms_` on each row."""

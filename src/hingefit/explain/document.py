@@ -99,5 +99,10 @@ def number(value: float, digits: int = 6) -> str:
     return "NaN" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 
+def r_squared(value: float) -> str:
+    """With enough digits to tell a near-perfect fit from a perfect one."""
+    return number(value, min(15, 3 - int(math.log10(1 - value))) if 0.99 < value < 1 else 4)
+
+
 def _escaped(words: str) -> str:
     return escape(printable(words))

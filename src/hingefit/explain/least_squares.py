@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hingefit.data.column import quoted
-from hingefit.explain.document import Document, Heading, Part, Table, Text, number
+from hingefit.explain.document import Document, Heading, Part, Table, Text, number, r_squared
 from hingefit.linear import inference
 from hingefit.linear.influence import normal_intervals
 from hingefit.linear.record import Record, Search
@@ -31,7 +31,7 @@ def summarize(model: Model, record: Record, level: float = 0.95) -> Document:
             rows.append([name, "0", "dropped", *[""] * 5] if t in record.aliased else [name, *cells])
         slopes = len(intervals.root) - inference.has_intercept(model)
         quality = [
-            ["R²", f"{_r2(s.r2[k])}, adjusted {_r2(s.adjusted_r2[k])}"],
+            ["R²", f"{r_squared(s.r2[k])}, adjusted {r_squared(s.adjusted_r2[k])}"],
             ["residual error", f"{number(s.sigma[k], 4)} on {intervals.freedom:,.12g} degrees of freedom"],
             ["F", f"{number(s.f[k], 4)} for {slopes} term{'s' * (slopes != 1)}, p {_p(s.f_p[k])}"],
             ["AIC, BIC", f"{number(s.aic[k], 7)}, {number(s.bic[k], 7)}"],
@@ -47,7 +47,7 @@ def _search(model: Model, search: Search) -> str:
     degrees = [f"{c.name} {d}" for c, d in zip(model.columns, search.degrees[0], strict=True) if not c.levels]
     return (
         f"Degrees chosen among {search.tried:,} candidates by {search.folds}-fold cross-validation: "
-        f"{', '.join(degrees) or 'none'}. Held-out R² {_r2(search.r2[0])}. "
+        f"{', '.join(degrees) or 'none'}. Held-out R² {r_squared(search.r2[0])}. "
         "The p-values and intervals do not allow for this choice."
     )
 
@@ -89,8 +89,3 @@ def _p(value: float) -> str:
 
 def _vif(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.1f}" if value < 1e4 else number(value, 2)
-
-
-def _r2(value: float) -> str:
-    """With enough digits to tell a near-perfect fit from a perfect one."""
-    return number(value, min(15, 3 - int(np.log10(1 - value))) if 0.99 < value < 1 else 4)

@@ -50,6 +50,7 @@ def bag(tuned: Tuned, max_degree: int, samples: Sequence[Fold], seed: int) -> tu
         pruning=None,
         tuning=tuned.record,
         members=len(members),
+        counts=job.space.counts(model.terms),
     )
     return model, record, list(members)
 

@@ -88,6 +88,7 @@ def conclude(
         stop_reason=growth.reason,
         converged=fit.converged,
         forward=growth.trace,
+        counts=space.counts(terms),
         pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * to_units),
     )
     return guarded(replace(job.blank, terms=tuple(terms), coef=fit.coef), space.rows, job.extrapolation), record

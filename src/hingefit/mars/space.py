@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from hingefit.data.column import Column, Floats, quoted
@@ -12,6 +13,7 @@ from hingefit.data.tally import Tally
 from hingefit.errors import InputError
 from hingefit.mars.grid import CATEGORY, GAP, Axis, Grid, bin_codes, choose_knots, level_axis, make_grid, number_axis
 from hingefit.mars.settings import Settings
+from hingefit.model.terms import Term, knots_by_column
 
 COARSE_KNOTS = 64
 FINE_KNOTS = 8192  # order statistics, among which a winning knot is placed
@@ -38,6 +40,17 @@ class Space(NamedTuple):
         start = fine.searchsorted(coarse[below], "right") if below >= 0 else 0
         stop = fine.searchsorted(coarse[above]) if above < len(coarse) else len(fine)
         return number_axis(axis.column, axis.fill, fine[start:stop])
+
+    def counts(self, terms: Sequence[Term]) -> dict[int, Floats]:
+        """What `MARSRecord.counts` holds for a model of these terms."""
+        knots, found = knots_by_column(terms), {}
+        for j in {factor.column for term in terms for factor in term}:
+            values, counts, _ = self.tallies[j]
+            if levels := len(self.columns[j].levels):
+                found[j] = np.bincount(values.astype(int), counts, levels).astype(float)
+            else:
+                found[j] = np.append(0.0, counts.cumsum())[values.searchsorted([*knots.get(j, ()), np.inf], "right")]
+        return found
 
     def surroundings(self, column: int, knot: float) -> tuple[float, float]:
         """The values `min_span` rows below and above a knot."""

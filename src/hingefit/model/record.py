@@ -66,3 +66,5 @@ class MARSRecord(Struct, frozen=True):
     pruning: Pruning | None = None  # a bagged model has none, and no forward steps
     tuning: Tuning | None = None
     members: int = 1
+    # For each column in a term: the rows of each level, or the rows up to each knot and then all rows without a gap.
+    counts: dict[int, Floats] = {}

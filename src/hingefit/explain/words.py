@@ -1,0 +1,34 @@
+"""What the summary, the plots and the report call a model's outputs and their scale."""
+
+from hingefit.data.column import label
+from hingefit.model.model import Model
+
+
+def output_names(model: Model) -> list[str]:
+    """The targets, or the classes that have an output of their own."""
+    return [label(c) for c in model.classes[model.link == "logit" :]] if model.classes else list(model.targets)
+
+
+def scale_name(model: Model, output: int = 0) -> str:
+    """What the terms add up to."""
+    name = output_names(model)[output]
+    if model.classes:
+        return f"{'log odds' if model.link == 'logit' else 'log score'} of {model.targets[0]} = {name}"
+    if model.exposure is not None:
+        name += f" / {model.columns[model.exposure].name}"
+    return f"log({name})" if model.link == "log" else name
+
+
+def scale_note(model: Model) -> str:
+    """How to read an effect under a link. Empty where effects are in the target's units."""
+    return {
+        "identity": "",
+        "log": "Effects are on the log scale: an effect of b multiplies the prediction by exp(b).",
+        "logit": "Effects are in log odds: an effect of b multiplies the odds by exp(b).",
+        "softmax": "Effects are in log scores: a class's probability is proportional to exp(score), so only "
+        "differences between classes matter.",
+    }[model.link]
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
