@@ -45,6 +45,21 @@ def test_mars_finds_a_knot_unless_the_column_is_linear(cli, save):
     assert cli("fit", data, "-t", "y", "--linear", "X", "--json")["r2"] < 0.5
 
 
+@pytest.mark.parametrize(
+    ("options", "estimator"),
+    [
+        ([], hingefit.MARSRegressorCV()),
+        (["--select", "gcv", "--max-degree", 1, "--max-terms", 5], hingefit.MARSRegressorCV(1, 5, cv="gcv")),
+        (["--model", "bagged", "--max-degree", 1], hingefit.BaggedMARSRegressor(max_degree=1)),
+    ],
+)
+def test_options_reach_the_estimator(cli, cars, options, estimator):
+    table = pd.read_csv(cars).dropna(subset="mpg")
+    X = table[["horsepower", "year"]]
+    report = cli("fit", cars, "-t", "mpg", "--feature", "horsepower", "--feature", "year", *options, "--json")
+    assert report["r2"] == approx(estimator.fit(X, table.mpg).score(X, table.mpg))
+
+
 def test_simple_picks_the_best_predictor_and_uses_all_its_rows(cli, cars):
     report = cli("fit", cars, "-t", "mpg", "--model", "simple", "--json")
     assert (report["columns"], report["rows"]) == ({"weight": "number"}, 398)

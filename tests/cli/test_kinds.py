@@ -180,5 +180,10 @@ def test_a_mistyped_name_gets_a_suggestion(train):
         train("weight,y\n1,2\n", feature=["wieght"])
 
 
-def test_a_date_can_be_a_code_for_a_gap(read):
-    assert read(table(["1900-01-01", "2024-01-02"]), na=["1900-01-01"])["x"] == [None, datetime(2024, 1, 2)]
+@pytest.mark.parametrize(("written", "code"), [("1900-01-01", "1900-01-01"), ("31/12/9999 23:59", "9999-12-31")])
+def test_a_date_can_be_a_code_for_a_gap(train, written, code):
+    content = table([written, written, *(f"2024-01-{day}" for day in range(10, 30))])
+    with pytest.raises(InputError, match=f"--na={code}"):
+        train(content)
+    assert train(content, na=[code]).data["x"].null_count == 2
+    assert train(content, keep=[code]).data["x"].null_count == 0

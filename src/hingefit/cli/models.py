@@ -1,6 +1,7 @@
 """From the options of `fit` to an estimator."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import hingefit
@@ -9,11 +10,18 @@ from hingefit.cli.tables.names import find
 from hingefit.cli.training import Training
 from hingefit.errors import InputError
 
+# Options that their parameters spell otherwise.
+TRANSLATED: dict[str, Callable[[Any], tuple[str, Any]]] = {
+    "no_intercept": lambda _: ("fit_intercept", False),
+    "select": lambda how: ("cv", "gcv" if how == "gcv" else None),
+}
+
 
 def choose_estimator(settings: Settings) -> Any:
     """The estimator, unfitted. An option that the user gave sets its parameter of the same name."""
     name = {
-        "mars": "MARSRegressor",
+        "mars": "MARSRegressorCV",
+        "bagged": "BaggedMARSRegressor",
         "linear": "MultipleLinearRegression",
         "simple": "SimpleLinearRegression",
         "polynomial": "PolynomialRegression" if settings.degree else "PolynomialRegressionCV",
@@ -22,8 +30,8 @@ def choose_estimator(settings: Settings) -> Any:
     for option, value in dataclasses.asdict(settings).items():
         if option == "model" or value in (None, ()):
             continue
-        parameter, value = ("fit_intercept", False) if option == "no_intercept" else (option, value)
-        if parameter not in estimator.get_params():
+        parameter, value = TRANSLATED[option](value) if option in TRANSLATED else (option, value)
+        if parameter not in estimator.get_params() or (option == "select" and settings.model != "mars"):
             degree = f" {'with' if settings.degree else 'without'} --degree" * (settings.model == "polynomial")
             raise InputError(f"--{option.replace('_', '-')} does not apply to --model {settings.model}{degree}.")
         estimator.set_params(**{parameter: value})

@@ -24,12 +24,17 @@ class Roles:
 class Settings:
     """The model and its parameters. `None` is the estimator's own default."""
 
-    model: Annotated[Literal["mars", "linear", "simple", "polynomial"], Option(help="The kind of model.")] = "mars"
+    model: Annotated[Literal["mars", "bagged", "linear", "simple", "polynomial"], Option(help="The kind of model.")] = (
+        "mars"
+    )
     max_degree: Annotated[
         int | None,
         Option(metavar="N", min=1, help="mars: the most columns in one term. polynomial: the highest power to try."),
     ] = None
     max_terms: Annotated[int | None, Option(metavar="N", min=1, help="mars: the most terms to try.")] = None
+    select: Annotated[
+        Literal["cv", "gcv"] | None, Option(help="mars: choose degree and size by cross-validation (default) or GCV.")
+    ] = None
     max_kept: Annotated[int | None, Option(metavar="N", min=1, help="mars: the most terms left by pruning.")] = None
     linear: Annotated[Sequence[str], Option(metavar="COL", help="mars: give a column no knots. Repeatable.")] = ()
     extrapolation: Annotated[

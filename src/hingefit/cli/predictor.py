@@ -14,6 +14,7 @@ from hingefit.cli.tables.table import Table
 from hingefit.cli.terminal import counted
 from hingefit.data.column import Column, Floats, label
 from hingefit.data.frame import read_frame
+from hingefit.errors import InputError
 from hingefit.estimators.base import check_level
 from hingefit.model.model import ConformalIntervals
 
@@ -26,6 +27,8 @@ class Predictor:
     def __init__(self, estimator: Any, table: Table, level: float | None = None) -> None:
         self._estimator, self._table, self._level = estimator, table, level
         self._model = model = estimator.model_
+        if model.classes:
+            raise InputError("This model is a classifier, and the command line predicts only with regressors.")
         used = set(model.used)
         if level is not None:
             check_level(model, level)

@@ -36,14 +36,13 @@ class Column:
         if self.kind == "number":
             return self._numbers(column, cells)
         if self.kind == "date" and not is_text(column):
-            moments = column.cast(dates.TIMESTAMP, safe=False)
-            return blanked(moments, flags(pc.is_in(moments, pa.array(self.codes, dates.TIMESTAMP))))
+            return self._without_codes(column.cast(dates.TIMESTAMP, safe=False))
         # Text repeats, so each distinct cell is read once.
         encoded = column.cast(pa.string()).dictionary_encode()
         text = values.trimmed(encoded.dictionary, self.gaps)
         if self.kind == "date":
             pattern = None if self.spelling in dates.ORDERS else self.spelling
-            return dates.readings(text, pattern)[self.spelling].take(encoded.indices)
+            return self._without_codes(dates.readings(text, pattern)[self.spelling]).take(encoded.indices)
         levels = values.trimmed(values.to_levels(text), self.gaps)
         if self.levels:
             known = pa.array(self.levels, pa.string())
@@ -54,6 +53,10 @@ class Column:
     @cached_property
     def _known_as_read(self) -> pa.Array:
         return values.to_levels(values.trimmed(pa.array(self.levels, pa.string()), ()))
+
+    def _without_codes(self, moments: pa.Array) -> pa.Array:
+        days = pc.floor_temporal(moments, unit="day") if self.codes else moments
+        return blanked(moments, flags(pc.is_in(days, pa.array(self.codes, dates.TIMESTAMP))))
 
     def _numbers(self, column: pa.Array, cells: Cells) -> pa.Array:
         if not is_text(column):

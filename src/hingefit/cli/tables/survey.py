@@ -57,13 +57,13 @@ class Survey:
         if column.null_count == len(column):
             return column
         if is_text(column):
-            if (converted := self._plain_numbers(column, cells)) is not None:
-                self._add_all(NUMBER, converted, cells, column)
+            if (converted := self._add_plain(column, cells)) is not None:
                 return converted
-            if not self._pattern and (converted := dates.iso_dates(column)) is not None:
-                self._add_all(DATE, converted, cells, column)
-                return converted
-            self._add_text(values.trimmed(column, self.gaps), cells)
+            text = values.trimmed(column, self.gaps)
+            if text.null_count < len(text):
+                if not text.equals(column) and (converted := self._add_plain(text, cells)) is not None:
+                    return converted
+                self._add_text(text, cells)
         elif is_number(column.type) or is_date(column.type):
             self._add_all(NUMBER if is_number(column.type) else DATE, column, cells, column)
         elif pa.types.is_boolean(column.type) or pa.types.is_time(column.type):
@@ -71,6 +71,14 @@ class Survey:
         else:
             self.counts["other"] += len(column)
         return column
+
+    def _add_plain(self, text: pa.Array, cells: Cells) -> pa.Array | None:
+        """The quick way, for a batch that Arrow can convert as it stands."""
+        if (converted := self._plain_numbers(text, cells)) is not None:
+            self._add_all(NUMBER, converted, cells, text)
+        elif not self._pattern and (converted := dates.iso_dates(text)) is not None:
+            self._add_all(DATE, converted, cells, text)
+        return converted
 
     def _add_all(self, classes: Collection[str], typed: pa.Array, cells: Cells, written: pa.Array) -> None:
         """Take in a batch whose cells are all of the same classes."""
@@ -98,8 +106,6 @@ class Survey:
         return numbers
 
     def _add_text(self, text: pa.Array, cells: Cells) -> None:
-        if text.null_count == len(text):
-            return
         encoded = text.dictionary_encode()
         distinct, codes = encoded.dictionary, np.asarray(encoded.indices.fill_null(len(encoded.dictionary)))
 

@@ -14,6 +14,7 @@ from hingefit.errors import InputError
 
 NINES = re.compile(r"-9|-?9{2,}(\.9+)?|-?9{2,}[78]")
 ROUND = re.compile(r"-[1-9]0{2,}|[1-9]0{2,}|-?[1-9]e\+\d+")
+DATE_CODES = {"0001-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "2099-12-31", "9999-12-31"}
 DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|day|time|when|month|(^|[ _])(at|on)$")
 SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
 VALUES_FOR_TOTALS = 10  # among fewer, one may be the sum of the others by chance
@@ -28,6 +29,8 @@ def check_suspects(table: Table, columns: Sequence[Column], data: pa.Table) -> N
             kept = table.numbers_in(table.options.keep, table.find(column.name), column.spelling)
             _check_codes(table, column.name, numbers, kept)
             _check_total(table, column.name, numbers, kept)
+        elif column.kind == "date" and numbers.null_count < len(numbers):
+            _check_date_codes(table, column.name, numbers)
 
     list(table.pool.map(check, columns))
 
@@ -47,17 +50,29 @@ def serial_date_note(column: Column, values: pa.ChunkedArray) -> str | None:
 
 def _check_codes(table: Table, name: str, numbers: pa.ChunkedArray, kept: list[float]) -> None:
     for end in sorted({extreme.as_py() for extreme in pc.min_max(numbers).values()}.difference(kept)):
-        shown = f"{end:.15g}"
-        if not (NINES.fullmatch(shown) or ROUND.fullmatch(shown)):
-            continue
-        rest = numbers.filter(pc.not_equal(numbers, end))
-        count = len(numbers) - numbers.null_count - len(rest)
-        if min(count, len(rest)) >= 2 and _stands_apart(end, rest):
-            raise InputError(
-                f"Column {quoted(name)} has {shown} in {count:,} rows, far from its other values, "
-                f"first in {table.where(pc.index(numbers, end).as_py())}. "
-                f"If it is a code for a gap, pass --na={shown}. If it is real, pass --keep={shown}."
-            )
+        if NINES.fullmatch(shown := f"{end:.15g}") or ROUND.fullmatch(shown):
+            _check_code(table, name, numbers, end, shown)
+
+
+def _check_date_codes(table: Table, name: str, dates: pa.ChunkedArray) -> None:
+    days = dates.cast(pa.date32(), safe=False)
+    for end in pc.min_max(days).values():
+        shown = end.cast(pa.string()).as_py()
+        if shown in DATE_CODES and shown not in table.entries(table.options.keep, table.find(name)):
+            _check_code(table, name, days.cast(pa.int32()), end.value, shown)
+
+
+def _check_code(table: Table, name: str, values: pa.ChunkedArray, code: float, shown: str) -> None:
+    is_code = pc.equal(values, code)
+    if (count := pc.sum(is_code).as_py()) < 2:
+        return
+    rest = values.filter(pc.invert(is_code))
+    if len(rest) >= 2 and _stands_apart(code, rest):
+        raise InputError(
+            f"Column {quoted(name)} has {shown} in {count:,} rows, far from its other values, "
+            f"first in {table.where(pc.index(is_code, True).as_py())}. "
+            f"If it is a code for a gap, pass --na={shown}. If it is real, pass --keep={shown}."
+        )
 
 
 def _check_total(table: Table, name: str, numbers: pa.ChunkedArray, kept: list[float]) -> None:

@@ -94,7 +94,7 @@ class Table:
             codes = self.numbers_in(self.options.na, found, spelling)
         elif kind == "date":
             spelling = kinds.date_reading(found, survey, others, self.options.date_format)
-            given = pa.array(self._entries(self.options.na, found), pa.string())
+            given = pa.array(self.entries(self.options.na, found), pa.string())
             codes = dates.readings(given)["ymd"].drop_null().cast(pa.int64()).to_pylist()
         return Column(name, self._position[found], kind, survey.gaps - set(levels), codes, spelling, levels)
 
@@ -122,11 +122,11 @@ class Table:
 
     def numbers_in(self, entries: Sequence[str], name: str, decimal: str) -> list[float]:
         """The numbers among a column's entries of --na or --keep, typed with the file's decimal mark or a point."""
-        text = pa.array(self._entries(entries, name), pa.string())
+        text = pa.array(self.entries(entries, name), pa.string())
         numbers = values.to_numbers(text, decimal).fill_null(values.to_numbers(text, "."))
         return list(numbers.drop_null().to_pylist())
 
-    def _entries(self, entries: Sequence[str], name: str) -> list[str]:
+    def entries(self, entries: Sequence[str], name: str) -> list[str]:
         """The values of --na or --keep that apply to a column."""
         found = []
         for entry in entries:
@@ -135,15 +135,15 @@ class Table:
         return found
 
     def _gaps(self, name: str) -> frozenset[str]:
-        kept = set(self._entries(self.options.keep, name)) - {""}
-        return (values.GAPS - kept) | set(self._entries(self.options.na, name))
+        kept = set(self.entries(self.options.keep, name)) - {""}
+        return (values.GAPS - kept) | set(self.entries(self.options.na, name))
 
     def _has(self, name: str) -> bool:
         return bool(+self._surveys[name].counts)
 
     def _check_for_totals(self) -> None:
         for name, survey in self._surveys.items():
-            if survey.total and self.rows > 2 and survey.total.value not in self._entries(self.options.keep, name):
+            if survey.total and self.rows > 2 and survey.total.value not in self.entries(self.options.keep, name):
                 raise InputError(
                     f"The last row looks like a row of totals: it has {survey.total}. "
                     f"Delete it, or pass --keep {quoted(survey.total.value)} if it is data."
