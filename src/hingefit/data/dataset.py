@@ -1,14 +1,16 @@
 """The training data of one fit: checked, encoded and cut into shards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingefit.data.batches import Batches
 from hingefit.data.column import Column, Floats, Ints, Level, quoted
 from hingefit.data.frame import Frame, check_alignment, find_column, read_frame
+from hingefit.data.lazy import is_dask
 from hingefit.data.rows import LocalRows, Rows, Shard, split
 from hingefit.data.threads import Threads
 from hingefit.data.vector import Vector, as_category, recode, sort_levels, used_levels
@@ -44,27 +46,75 @@ def open_dataset(X: Any, y: Any, weights: Any, reading: Reading) -> Iterator[Dat
     """The data of a fit, usable inside the block. Gaps and infinities are refused when a pass first meets them."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    with Threads(reading.n_jobs) as threads:
+        if isinstance(X, Batches) or is_dask(X):
+            from hingefit.data.large import open_large
+
+            with open_large(X, y, weights, reading, threads) as dataset:
+                yield dataset
+            return
+        part = read_part(X, y, weights, reading)
+        if not part.size:
+            raise InputError("All weights are zero, so no rows are left to fit.")
+        outline = part.outline()
+        rows = LocalRows(part.loaders(outline), threads)
+        yield Dataset(*outline[:4], rows, outline.size, outline.n, part.kept)
+
+
+class Outline(NamedTuple):
+    """What must be known of all rows before any can be encoded. It begins as `Dataset` does."""
+
+    columns: tuple[Column, ...]
+    named: bool
+    targets: tuple[str, ...]
+    classes: tuple[Level, ...]
+    size: int
+    n: float
+    heaviest: float  # weight
+    weight: float  # of all rows, in units of the heaviest, so that it cannot overflow
+
+
+class Part(NamedTuple):
+    """The inputs of a fit as they were read: all of their rows, or one partition."""
+
+    x: Frame
+    y: Frame
+    w: Floats | None
+    kept: Ints | None  # the rows of positive weight, unless all are
+    reading: Reading
+
+    @property
+    def size(self) -> int:
+        return self.x.height if self.kept is None else len(self.kept)
+
+    def outline(self) -> Outline:
+        x, y, w, kept, reading = self
+        columns = describe_columns(x, reading.categorical, kept)
+        targets = tuple(y.names or (["y"] if y.width == 1 else [f"y{k}" for k in range(y.width)]))
+        classes = find_classes(y, targets[0], kept) if reading.classify else ()
+        n = float(w.sum()) if w is not None and reading.frequency else self.size
+        heaviest = 1.0 if w is None else float(w.max())
+        weight = self.size if w is None else float((w / heaviest).sum())
+        return Outline(columns, x.names is not None, targets, classes, self.size, n, heaviest, weight)
+
+    def loaders(self, whole: Outline) -> list[Callable[[], Shard]]:
+        """For each shard of these rows, a function that copies it out, encoded as the whole table is."""
+        x, y, w = self.x.encode(whole.columns), encode_target(self.y, whole.targets, whole.classes), self.w
+        if w is not None and not self.reading.frequency:
+            w = w / whole.heaviest
+            w *= whole.size / whole.weight
+        source = Source(x, y, w, self.kept, whole.columns, whole.targets, self.reading)
+        return [partial(source.load, rows) for rows in split(self.size, x.width)]
+
+
+def read_part(X: Any, y: Any, weights: Any, reading: Reading) -> Part:
     check_alignment(X=X, y=y, sample_weight=weights)
     frame = read_frame(X, allow_vector=reading.allow_vector)
     target = read_frame(y, "y", allow_vector=True)
     if target.height != frame.height:
         raise InputError(f"X and y have inconsistent numbers of samples: {frame.height} and {target.height} rows.")
     w = None if weights is None else read_weights(weights, frame.height)
-    kept = None if w is None or w.all() else np.flatnonzero(w)
-    size = frame.height if kept is None else len(kept)
-    if size == 0:
-        raise InputError("All weights are zero, so no rows are left to fit.")
-    columns = describe_columns(frame, reading.categorical, kept)
-    targets = tuple(target.names or (["y"] if target.width == 1 else [f"y{k}" for k in range(target.width)]))
-    classes = find_classes(target, targets[0], kept) if reading.classify else ()
-    n = float(w.sum()) if w is not None and reading.frequency else size
-    if w is not None and not reading.frequency:
-        w = w / w.max()
-        w *= size / w.sum()
-    source = Source(frame.encode(columns), encode_target(target, targets, classes), w, kept, columns, targets, reading)
-    with Threads(reading.n_jobs) as threads:
-        rows = LocalRows([partial(source.load, part) for part in split(size, frame.width)], threads)
-        yield Dataset(columns, frame.names is not None, targets, classes, rows, size, n, kept)
+    return Part(frame, target, w, None if w is None or w.all() else np.flatnonzero(w), reading)
 
 
 class Source(NamedTuple):
@@ -85,12 +135,12 @@ class Source(NamedTuple):
             refuse(x, rows, [f"Column {quoted(column.name)}" for column in self.columns], self.reading.gaps)
         if not (_plainly_finite(y) or np.isfinite(y).all()):
             refuse(y, rows, [f"The target {quoted(name)}" for name in self.targets], gaps=False)
-        ones = _ONES[: x.shape[1]] if x.shape[1] <= len(_ONES) else np.ones(x.shape[1])
+        ones = ONES[: x.shape[1]] if x.shape[1] <= len(ONES) else np.ones(x.shape[1])
         w = ones if self.w is None else np.array(self.w[rows])
         return Shard(x, y, w, w if self.reading.frequency else ones, part.start)
 
 
-_ONES = np.ones(2**16)  # shared by the shards of unweighted fits
+ONES = np.ones(2**16)  # shared by the shards of unweighted fits
 
 
 def _plainly_finite(values: Floats) -> bool:
@@ -134,7 +184,11 @@ def describe_columns(frame: Frame, categorical: Sequence[str | int], kept: Ints 
 def find_classes(target: Frame, name: str, kept: Ints | None) -> tuple[Level, ...]:
     if target.width != 1:
         raise InputError(f"A classifier takes one target, but y has {target.width} columns.")
-    classes = tuple(level for level in _describe(target.vector(0), name, True, kept).levels if level is not None)
+    return as_classes(_describe(target.vector(0), name, True, kept).levels, name)
+
+
+def as_classes(levels: Sequence[Level], name: str) -> tuple[Level, ...]:
+    classes = tuple(level for level in levels if level is not None)
     if any(isinstance(level, float) and not level.is_integer() for level in classes):
         raise InputError(f"Unknown label type: the target {quoted(name)} is continuous. Use a regressor.")
     if len(classes) > MAX_CLASSES:
@@ -157,7 +211,11 @@ def encode_target(target: Frame, names: Sequence[str], classes: tuple[Level, ...
 def _describe(vector: Vector, name: str, categorical: bool, kept: Ints | None) -> Column:
     if vector.kind != "category" and not categorical:
         return Column(name, vector.kind)
-    levels = sort_levels(used_levels(as_category(vector if kept is None else vector.take(kept), name)), name)
+    return category(name, used_levels(as_category(vector if kept is None else vector.take(kept), name)))
+
+
+def category(name: str, found: Sequence[Level]) -> Column:
+    levels = sort_levels(found, name)
     return Column(name, "category", levels, 0, len(levels) - 1, gaps=None in levels)
 
 

@@ -33,6 +33,15 @@ class Shard(NamedTuple):
     codes: NDArray[np.uint16] = np.empty((0, 0), np.uint16)  # (axes, rows) bins, for the MARS search
 
 
+Change = tuple[Callable[..., Shard], tuple[Any, ...]]  # a call of `Rows.map`
+
+
+def changed(shard: Shard, changes: Sequence[Change]) -> Shard:
+    for change, args in changes:
+        shard = change(shard, *args)
+    return shard
+
+
 def add(total: Any, part: Any) -> Any:
     """The usual merge: sums arrays and numbers, also inside tuples. May reuse `total`."""
     if isinstance(total, tuple):

@@ -1,7 +1,9 @@
 """What all estimators share: checking parameters and columns, applying the model, saving and loading."""
 
+import copy
 import warnings
 from collections.abc import Callable
+from functools import partial, wraps
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any, ClassVar
@@ -13,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 import hingefit
+from hingefit.data import lazy
 from hingefit.data.column import Floats, quoted
 from hingefit.data.frame import Frame, read_frame
 from hingefit.errors import InputError
@@ -20,6 +23,8 @@ from hingefit.files import replacing
 from hingefit.model.apply import apply
 from hingefit.model.model import ConformalIntervals, Model
 from hingefit.model.storage import from_plain, read_document, to_plain, write_document
+
+ROW_METHODS = {"predict", "predict_proba", "predict_interval", "decision_function", "transform"}
 
 
 class Estimator(BaseEstimator):
@@ -31,6 +36,11 @@ class Estimator(BaseEstimator):
     model_: Model
     _record_type: ClassVar[Any]
     _allow_vector: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in ROW_METHODS & vars(cls).keys():
+            setattr(cls, name, _lazy_on_dask(vars(cls)[name]))
 
     @property
     def n_features_in_(self) -> int:
@@ -97,21 +107,23 @@ class Estimator(BaseEstimator):
         return ends[:, 0] if ends.shape[1] == 1 else ends
 
     def _frame(self, X: Any) -> Frame:
-        """Checks the columns of X against training, in scikit-learn's words."""
-        model, frame, name = self._model, read_frame(X, allow_vector=self._allow_vector), type(self).__name__
-        if model.named and frame.names:
-            _check_names(frame.names, [column.name for column in model.columns])
+        frame = read_frame(X, allow_vector=self._allow_vector)
+        self._check_columns(frame.names, frame.width)
+        return frame
+
+    def _check_columns(self, names: list[str] | None, width: int) -> None:
+        """Against training, in scikit-learn's words."""
+        model, name = self._model, type(self).__name__
+        if model.named and names:
+            _check_names(names, [column.name for column in model.columns])
         elif model.named:
             warnings.warn(
-                f"X does not have valid feature names, but {name} was fitted with feature names", stacklevel=4
+                f"X does not have valid feature names, but {name} was fitted with feature names", stacklevel=6
             )
-        elif frame.names:
-            warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=4)
-        if frame.width != len(model.columns):
-            raise InputError(
-                f"X has {frame.width} features, but {name} is expecting {len(model.columns)} features as input."
-            )
-        return frame
+        elif names:
+            warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=6)
+        if width != len(model.columns):
+            raise InputError(f"X has {width} features, but {name} is expecting {len(model.columns)} features as input.")
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -154,6 +166,27 @@ def check_number(name: str, value: Any, low: float, high: float = np.inf, *, who
 def check_choice(name: str, value: Any, *choices: Any) -> None:
     if (not np.isscalar(value) and value is not None) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}.")
+
+
+def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Given a Dask collection, the method returns a Dask array that applies it to each partition."""
+
+    @wraps(method)
+    def call(self: Estimator, X: Any, *args: Any, **options: Any) -> Any:
+        if not lazy.is_dask(X):
+            return method(self, X, *args, **options)
+        self._check_columns(*lazy.header(X))
+        fitted = copy.copy(self)  # a later fit must not change what is yet to be computed
+        if hasattr(fitted, "n_jobs"):
+            fitted.n_jobs = 1  # Dask's threads fill the cores
+        work = partial(_call, fitted, method.__name__, args, options)
+        return lazy.map_rows(work, X, np.asarray(work(lazy.example_row(self._model.columns, self._model.named))))
+
+    return call
+
+
+def _call(estimator: Estimator, method: str, args: tuple[Any, ...], options: dict[str, Any], X: Any) -> Any:
+    return getattr(estimator, method)(X, *args, **options)
 
 
 def _check_names(given: list[str], expected: list[str]) -> None:

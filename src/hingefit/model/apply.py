@@ -57,4 +57,4 @@ def _report(model: Model, frame: Frame, first_rows: dict[int, int]) -> None:
             raise InputError(f"{what}. This model cannot predict such a row.")
         stand_in = "commonest level" if column.kind == "category" else "median"
         notes.append(f"{what}; such rows get the training {stand_in}, {quoted(column.show(column.fill))}.")
-    warnings.warn(" ".join(notes), UserWarning, stacklevel=5)
+    warnings.warn(" ".join(notes), UserWarning, stacklevel=6)
