@@ -53,6 +53,23 @@ def test_polynomial_with_intervals(cars, consumer):
     consumers.assert_same(found, [*wanted, None], ())
 
 
+@pytest.mark.parametrize("kind", ["MARSRegressorCV", "BaggedMARSRegressor"])
+def test_conformal_intervals(cars, kind):
+    fit, new = getattr(hingefit, kind)().fit(*cars), and_beyond(cars[0])
+    wanted = np.column_stack([fit.predict(new), fit.predict_interval(new, 0.9)]).tolist()
+    for consumer in RUNNERS:
+        consumers.assert_same(consumer(fit.model_, records(new), 0.9), wanted, ())
+
+
+@pytest.mark.parametrize("edges", [[25], [18, 28]])
+def test_classifier(cars, edges):
+    classes = np.array(["low", "mid", "high"])[np.digitize(cars[1], edges)]
+    fit, new = hingefit.MARSClassifier(max_degree=2).fit(cars[0], classes), and_beyond(cars[0])
+    wanted = [[best, *shares] for best, shares in zip(fit.predict(new), fit.predict_proba(new), strict=True)]
+    for consumer in RUNNERS:
+        consumers.assert_same(consumer(fit.model_, records(new), None), wanted, fit.model_.classes)
+
+
 @pytest.fixture
 def line():
     return hingefit.MultipleLinearRegression().fit(pd.DataFrame({"é": [0, 1, 2, 4]}), [1, 3, 4, 9])
