@@ -14,8 +14,10 @@ import numpy as np
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel
 from hingefit.mars.grid import NUMBER, Grid
+from hingefit.mars.sweep import GROUP
 
 TIE = 1e-7  # relative differences below this may be rounding, so a fixed rule decides
+ONE = np.uint64(1)  # unsigned indexes spare Numba its check for negative ones
 
 
 class Candidates(NamedTuple):
@@ -24,14 +26,16 @@ class Candidates(NamedTuple):
     cross: Floats  # (parents, bins); for a level, its rows
     pull: Floats  # (parents, outputs, bins)
     level_u: Floats  # (parents, levels of all categories, terms) as a set's `free` is not the sum of its levels'
+    products: Floats  # (parents, terms, bins) ⟨h, term⟩, for as many of the first terms as are worth remembering
     turns: Ints  # (parents, axes, 2) the first bin whose lighter hinge is the right one, and the bin of c
 
 
-def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int) -> Candidates:
+def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int, remembered: int) -> Candidates:
     bins = len(grid.origins)
     norm, free, cross = np.empty((3, parents, bins))
     pull, level_u = np.empty((parents, outputs, bins)), np.empty((parents, levels, terms))
-    return Candidates(norm, free, cross, pull, level_u, np.empty((parents, len(grid.axes), 2), np.int64))
+    products, turns = np.empty((parents, remembered, bins)), np.empty((parents, len(grid.axes), 2), np.int64)
+    return Candidates(norm, free, cross, pull, level_u, products, turns)
 
 
 @kernel
@@ -50,33 +54,64 @@ def open_parent(
     """Starts a parent's candidates from its moments against every term and target. `inverse` is L⁻¹, for G = L Lᵀ."""
     terms, bins = len(z), len(grid.origins)
     _measure(state, parent, grid, squares, end_span, min_rows)
-    products = np.empty((2 * len(moments), bins))
-    for pair in range(len(moments)):
-        _products(moments[pair], grid, state.turns[parent], products[2 * pair], products[2 * pair + 1])
+    lanes = GROUP * len(moments)
+    products = state.products[parent] if lanes <= state.products.shape[1] else np.empty((lanes, bins))
+    for lane in range(0, terms + len(scale), 2):
+        _products(moments[lane // GROUP], lane % GROUP, grid, state.turns[parent], products[lane], products[lane + 1])
     for output in range(len(scale)):
         for j in range(bins):
             state.pull[parent, output, j] = products[terms + output, j] * scale[output]
-    _absorb(state, parent, grid, np.dot(inverse, products[:terms]), z, 0)
+    _absorb(state, parent, grid, np.dot(inverse, products[:terms]), z, np.int64(0))
 
 
 @kernel
 def update(state: Candidates, grid: Grid, moments: Floats, z: Floats, first_term: int) -> None:
-    """Takes the model's one or two newest directions, whose targets' coordinates are `z`, out of every candidate."""
+    """Takes the model's one or two newest directions out of every candidate, from the parents' moments against them.
+
+    `z` holds the targets' coordinates along those directions.
+    """
     u = np.empty((2, len(grid.origins)))
     for parent in range(len(moments)):
-        _products(moments[parent, 0], grid, state.turns[parent], u[0], u[1])
+        _products(moments[parent], np.int64(0), grid, state.turns[parent], u[0], u[1])
+        _absorb(state, parent, grid, u, z, first_term)
+
+
+@kernel
+def update_from_memory(state: Candidates, grid: Grid, moments: Floats, lanes: Ints, mix: Floats, z: Floats) -> None:
+    """The same, from the newest terms' own moments, in which `lanes` are the old parents.
+
+    A term's moments against a parent are the parent's against the term. The rest of each direction is in `products`.
+    """
+    terms, bins = mix.shape[1], len(grid.origins)
+    first_term, pair, u = terms - len(z), np.zeros((bins, 4)), np.empty((2, bins))
+    for parent in range(len(lanes)):
+        group, lane, products = lanes[parent] // GROUP, lanes[parent] % GROUP, state.products[parent]
+        for k in range(len(z)):
+            sums = moments[k, group]
+            for j in range(bins):
+                pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, GROUP + lane]
+        _products(pair, np.int64(0), grid, state.turns[parent], products[first_term], products[first_term + 1])
+        one, two = u[0], u[1]
+        for j in range(bins):
+            one[j] = two[j] = 0.0
+        for term in range(terms):
+            row, first, second = products[term], mix[0, term], mix[1, term]
+            for j in range(bins):
+                one[j] += first * row[j]
+                two[j] += second * row[j]
         _absorb(state, parent, grid, u, z, first_term)
 
 
 @kernel
 def both_hinges(grid: Grid, moments: Floats, squares: Floats, slot: int) -> Floats:
     """For the left and the right hinge at a bin of a one-axis grid: its product with each lane, and last its norm."""
-    out, scratch = np.empty((2, 2 * len(moments) + 1)), np.empty((3, len(grid.origins)))
+    out, scratch = np.empty((2, GROUP * len(moments) + 1)), np.empty((3, len(grid.origins)))
+    only = np.int64(0)  # a literal would compile the scans once more
     for side in range(2):
-        for pair in range(len(moments)):
-            one, two = _scan(moments[pair], grid, 0, 2 * side - 1, slot, scratch[0], scratch[1])
-            out[side, 2 * pair], out[side, 2 * pair + 1] = one, two
-        _scan_squares(squares, grid, 0, 2 * side - 1, scratch)
+        for lane in range(0, GROUP * len(moments), 2):
+            sums = _scan(moments[lane // GROUP], lane % GROUP, grid, only, 2 * side - 1, slot, scratch[0], scratch[1])
+            out[side, lane], out[side, lane + 1] = sums
+        _scan_squares(squares, grid, only, 2 * side - 1, scratch)
         out[side, -1] = scratch[0, slot]
     return out
 
@@ -105,25 +140,26 @@ def _absorb(state: Candidates, parent: int, grid: Grid, u: Floats, z: Floats, fi
 
 
 @kernel
-def _products(moments: Floats, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
+def _products(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
     """Each candidate's inner product with a pair of lanes."""
     for a in range(len(grid.axes)):
         if grid.axes[a, 1] != NUMBER:
             for j in range(grid.axes[a, 2], grid.axes[a, 4]):
-                one[j], two[j] = moments[j, 0], moments[j, 1]
+                one[j], two[j] = moments[j, lane], moments[j, lane + 1]
             continue
         turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
-        left = _scan(moments, grid, a, np.int64(-1), centre, one, two)
-        right = _scan(moments, grid, a, np.int64(1), centre, one, two)
+        left = _scan(moments, lane, grid, a, np.int64(-1), centre, one, two)
+        right = _scan(moments, lane, grid, a, np.int64(1), centre, one, two)
         if centre < turn:
             one[centre], two[centre] = left
         one[line], two[line] = right[0] - left[0], right[1] - left[1]
 
 
 @kernel
-def _scan(moments: Floats, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats) -> tuple[float, float]:
+def _scan(moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats) -> tuple[float, float]:
     """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
     split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
+    mass, moment = np.uint64(lane), np.uint64(lane + moments.shape[1] // 2)
     mass_one = mass_two = sum_one = sum_two = 0.0
     previous = grid.origins[start]
     for k in range(abs(last - start) + 1):
@@ -132,10 +168,10 @@ def _scan(moments: Floats, grid: Grid, a: int, sign: int, last: int, one: Floats
         sum_one += gap * mass_one
         sum_two += gap * mass_two
         before_one, before_two = sum_one, sum_two
-        sum_one += sign * moments[j, 2]
-        sum_two += sign * moments[j, 3]
-        mass_one += moments[j, 0]
-        mass_two += moments[j, 1]
+        sum_one += sign * moments[j, moment]
+        sum_two += sign * moments[j, moment + ONE]
+        mass_one += moments[j, mass]
+        mass_two += moments[j, mass + ONE]
         inside = (np.int64(j) < split) == (sign < 0)  # whether the bin's own rows lie under this hinge
         one[j], two[j] = (sum_one, sum_two) if inside else (before_one, before_two)
     return one[last], two[last]

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel
+from hingefit.model.basis import BLOCK
 
 NUMBER, CATEGORY, GAP = range(3)
 
@@ -91,31 +92,37 @@ def choose_knots(values: Floats, counts: Floats, bins: int, end_span: float) -> 
 def bin_codes(grid: Grid, x: Floats) -> NDArray[np.uint16]:
     """Each row's bin along each axis, counted from the axis's first."""
     codes = np.empty((len(grid.axes), x.shape[1]), np.uint16)
+    rows, inner, found = np.empty(BLOCK, np.uint32), np.empty(BLOCK), np.empty(BLOCK, np.uint32)
     for a in range(len(grid.axes)):
         kind, first, split, stop = grid.axes[a, 1], grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
-        values, fill, out = x[grid.axes[a, 0]], grid.fills[a], codes[a]
         if kind != NUMBER:
+            values, out = x[grid.axes[a, 0]], codes[a]
             for i in range(len(values)):
                 out[i] = values[i] != values[i] if kind == GAP else values[i]
             continue
-        # The least value of each bin, padded to a power of two for a search without branches.
         half = 1
         while 2 * half < stop - first:
             half *= 2
-        edges = np.empty(2 * half)
-        for k in range(2 * half):
+        edges = np.empty(2 * half)  # the least value of each bin, padded to a power of two
+        for k in range(1, 2 * half):
             j = first + k
-            edges[k] = (
-                np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
-            )
-        low, high = edges[1], edges[stop - first - 1]
-        for i in range(len(values)):
-            value = values[i] if values[i] == values[i] else fill
-            code = np.uint64((stop - first - 1) * (value >= high))
-            if (value >= low) + (value < high) == 2:  # rare on a fine grid, whose knots lie in a narrow window
-                jump = np.uint64(half)
-                while jump:
-                    code += jump * np.uint64(edges[code + jump] <= value)
-                    jump >>= np.uint64(1)
-            out[i] = code
+            edges[k] = np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
+        low, high, fill = edges[1], edges[stop - first - 1], grid.fills[a]
+        for start in range(0, x.shape[1], BLOCK):
+            values, out = x[grid.axes[a, 0], start : start + BLOCK], codes[a, start : start + BLOCK]
+            size = np.uint64(0)
+            # On a fine grid nearly all rows lie in the two outer bins, and need no search.
+            for i in range(len(values)):
+                value = values[i] if values[i] == values[i] else fill
+                out[i] = (stop - first - 1) * (value >= high)
+                rows[size], inner[size], found[size] = i, value, 0
+                size += np.uint64((value >= low) & (value < high))
+            # A binary search of all rows in step has no branches to mispredict.
+            jump = np.uint32(half)
+            while jump:
+                for k in range(size):
+                    found[k] += jump * np.uint32(edges[found[k] + jump] <= inner[k])
+                jump = np.uint32(jump // 2)
+            for k in range(size):
+                out[rows[k]] = found[k]
     return codes

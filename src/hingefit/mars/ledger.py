@@ -5,22 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from hingefit.data.column import Ints
 from hingefit.errors import InputError
 from hingefit.mars import scores
-from hingefit.mars.candidates import TIE, allocate, open_parent, update
+from hingefit.mars.candidates import TIE, allocate, open_parent, update, update_from_memory
 from hingefit.mars.grid import NUMBER, make_grid
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, order_levels, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.span import Span
-from hingefit.mars.sweep import Request, sweep
+from hingefit.mars.sweep import GROUP, Moments, Request, sweep
 from hingefit.model.basis import Basis
 from hingefit.model.terms import Term
 
 INTERACTION_SPAN = 2  # times the rows that a knot needs on each side: a thin corner of two columns invites wild slopes
 MINROWS = 1
 MAX_BYTES = 2**35
+# While each candidate's products with the terms are remembered, a new term is swept on its own rows only. Otherwise
+# every parent is swept on all of its rows, which needs no memory and is the quicker way when rows are few.
+MEMORY_BYTES, ROWS_PER_TERM = 2**30, 50
 SWEEP_BYTES = 2**25  # new parents are swept together while their moments stay under this
 
 
@@ -34,12 +38,12 @@ def spans(space: Space, parent: Term) -> tuple[float, float]:
 
 
 class Ledger:
-    def __init__(self, space: Space, axes: slice, max_degree: int, outputs: int, capacity: int) -> None:
+    def __init__(self, space: Space, axes: slice, max_degree: int, problem: Problem, capacity: int) -> None:
         self.space, self.axes, self.first_axis, self.max_degree = space, space.axes[axes], axes.start, max_degree
         self.grid = make_grid(self.axes)
         self.parents: list[int] = []  # positions among the terms
         self._rows: dict[Term, int] = {}
-        most = capacity if max_degree > 1 else 1
+        most, outputs = capacity if max_degree > 1 else 1, len(problem.scale)
         levels = sum(len(axis.origins) for axis in self.axes if axis.kind != NUMBER)
         needed = 8 * most * (len(self.grid.origins) * (3 + outputs) + levels * capacity)
         if needed > MAX_BYTES:
@@ -47,27 +51,46 @@ class Ledger:
                 f"The search could need {needed / 2**30:,.0f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
                 "Lower max_terms or max_degree, or use fewer columns."
             )
-        self.state = allocate(self.grid, levels, most, outputs, capacity)  # pages are touched only as parents come
+        affordable = MEMORY_BYTES // (8 * most * len(self.grid.origins))
+        self._remembered = int(min(capacity + outputs + GROUP, affordable, problem.n / ROWS_PER_TERM))
+        # Pages are touched only as parents and terms come.
+        self.state = allocate(self.grid, levels, most, outputs, capacity, self._remembered)
         self._allowed, self._min_rows = np.empty((most, len(self.axes)), np.int64), np.empty(most)
 
     def enter(
         self, terms: Sequence[Term], first: int, basis: Basis, span: Span, problem: Problem, settings: Settings
     ) -> None:
         """Sweeps the rows for the terms from `first` on: against the old parents, and as parents themselves."""
-        old, inverse = np.array(self.parents, np.int64), span.inverse
-        new = [k for k in range(first, len(terms)) if self._admit(terms[k], k, settings)]
-        together = max(1, SWEEP_BYTES // (16 * len(terms) * len(self.grid.origins)))
-        for start in range(0, max(1, len(new)), together):
-            batch = new[start : start + together]
-            mix = span.directions(first if len(old) else span.size)
-            request = Request(old, mix, np.array(batch, np.int64), problem.centre)
-            moments = problem.rows.reduce(sweep, basis, self.grid, self.first_axis, request)
-            if len(old):
-                update(self.state, self.grid, moments.old, span.z[first:], first)
-            old = old[:0]
-            for k, sums, squares in zip(batch, moments.new, moments.squares, strict=True):
-                row, limits = self._rows[terms[k]], spans(self.space, terms[k])
-                open_parent(self.state, row, self.grid, sums, squares, inverse, span.z, problem.scale, *limits)
+        old, size, lanes = np.array(self.parents, np.int64), len(terms), len(terms) + len(problem.scale)
+        new = [k for k in range(first, size) if self._admit(terms[k], k, settings)]
+        everything, mix, z = np.arange(size), span.directions(first if len(old) else size), span.z[first:]
+
+        def gather(terms: Ints, old: Ints, new: Ints, width: int) -> Moments:
+            request = Request(terms, old, mix, new, width, problem.centre)
+            return problem.rows.reduce(sweep, basis, self.grid, self.first_axis, request)
+
+        if not len(old):
+            together = max(1, SWEEP_BYTES // (16 * size * len(self.grid.origins)))
+            for batch in (new[k : k + together] for k in range(0, len(new), together)):
+                self._open(terms, batch, gather(everything, old, np.array(batch), lanes), span, problem)
+        elif lanes + GROUP > self._remembered:
+            moments = gather(everything, old, np.array(new, np.int64), lanes)
+            update(self.state, self.grid, moments.old, z, first)
+            self._open(terms, new, moments, span, problem)
+        elif new:
+            moments = gather(everything, old[:0], everything[first:], lanes)
+            update_from_memory(self.state, self.grid, moments.new, old, mix, z)
+            self._open(terms, range(first, size), moments, span, problem)
+        else:
+            places = np.arange(len(old) + size - first)
+            moments = gather(np.concatenate((old, everything[first:])), old[:0], places[len(old) :], len(old))
+            update_from_memory(self.state, self.grid, moments.new, places[: len(old)], mix, z)
+
+    def _open(self, terms: Sequence[Term], swept: Sequence[int], moments: Moments, span: Span, problem: Problem) -> None:
+        for k, sums, squares in zip(swept, moments.new, moments.squares, strict=True):
+            if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
+                limits = spans(self.space, terms[k])
+                open_parent(self.state, row, self.grid, sums, squares, span.inverse, span.z, problem.scale, *limits)
 
     def pick(self, rules: Rules, drawn: NDArray[np.bool_] | None) -> Choice:
         """The best candidate, among the `drawn` ones of all the space's axes."""

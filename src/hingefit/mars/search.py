@@ -15,7 +15,7 @@ from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
-from hingefit.mars.sweep import Moments, Request, sweep
+from hingefit.mars.sweep import GROUP, Moments, Request, sweep
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
 
@@ -46,8 +46,8 @@ class Search:
         self.knots: dict[int, set[float]] = {}
         self.near: dict[tuple[Term, int], list[tuple[float, float]]] = {}  # too near a knot of this parent and column
         parts = [(0, space.shared, settings.max_degree), (space.shared, len(space.axes), 1)]
-        outputs, capacity = len(problem.centre), len(self.span.gram)
-        self.ledgers = [Ledger(space, slice(a, b), degree, outputs, capacity) for a, b, degree in parts if a < b]
+        capacity = len(self.span.gram)
+        self.ledgers = [Ledger(space, slice(a, b), degree, problem, capacity) for a, b, degree in parts if a < b]
         self._swept = 0  # terms that the candidates know of
 
     def propose(self) -> Step | None:
@@ -119,7 +119,8 @@ class Search:
         return self._add_hinges(parent, self.space.window(axis, ledger.grid.origins[choice.slot]), rules)
 
     def _probe(self, parent: int, grid: Grid) -> Moments:
-        request = Request(NO_PARENTS, NO_MIX, np.array([parent]), self.problem.centre)
+        size, centre = len(self.terms), self.problem.centre
+        request = Request(np.arange(size), NO_PARENTS, NO_MIX, np.array([parent]), size + len(centre), centre)
         return self.problem.rows.reduce(sweep, self.basis, grid, None, request)
 
     def _add_line(self, parent: int, axis: Axis, centre: float) -> Step:
@@ -133,7 +134,7 @@ class Search:
     def _add_hinges(self, parent: int, axis: Axis, rules: Rules) -> Step | None:
         grid, term = make_grid([axis]), self.terms[parent]
         moments = self._probe(parent, grid)
-        state = allocate(grid, 0, 1, len(self.problem.centre), 0)
+        state = allocate(grid, 0, 1, len(self.problem.centre), 0, 0)
         end_span, min_rows = spans(self.space, term)
         sums, squares, span = moments.new[0], moments.squares[0], self.span
         open_parent(state, 0, grid, sums, squares, span.inverse, span.z, self.problem.scale, end_span, min_rows)
@@ -151,7 +152,7 @@ class Search:
 
     def _add_set(self, parent: int, axis: Axis, sides: tuple[list[int], list[int]]) -> Step:
         moments = self._probe(parent, make_grid([axis]))
-        products = moments.new[0, :, :, :2].transpose(1, 0, 2).reshape(len(axis.origins), -1)
+        products = moments.new[0, :, :, :GROUP].transpose(1, 0, 2).reshape(len(axis.origins), -1)
         products = np.hstack([products, moments.squares[0, :, :1]])
         if axis.kind == GAP:
             return self._add(parent, [(Gap(axis.column), products[1])])

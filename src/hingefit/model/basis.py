@@ -65,10 +65,11 @@ def _numbers(factor: Factor | Step, members: int) -> tuple[float, float, float, 
 @kernel
 def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -> None:
     """Writes a term's values on the rows from `start` into the one-dimensional `out`."""
-    size = len(out)
-    for i in range(size):
-        out[i] = 1.0
-    for f in range(basis.starts[term], basis.starts[term + 1]):
+    size, lead = len(out), basis.starts[term]
+    if lead == basis.starts[term + 1] or basis.factors[lead, 0] > HINGE:
+        for i in range(size):
+            out[i] = 1.0
+    for f in range(lead, basis.starts[term + 1]):
         row = basis.factors[f]
         kind, fill, low, high, centre, scale, first, second = (
             row[0],
@@ -84,11 +85,12 @@ def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -
         if kind == HINGE:
             for i in range(size):
                 v = (_settled(values[i], fill, low, high) - centre) * scale
-                out[i] *= v if v > 0 else 0.0
+                out[i] = (1.0 if f == lead else out[i]) * (v if v > 0 else 0.0)
         elif kind == POWER:
-            for _ in range(int(first)):
+            for power in range(int(first)):
+                fresh = f == lead and power == 0
                 for i in range(size):
-                    out[i] *= (_settled(values[i], fill, low, high) - centre) * scale
+                    out[i] = (1.0 if fresh else out[i]) * ((_settled(values[i], fill, low, high) - centre) * scale)
         elif kind == LEVELS:
             for i in range(size):
                 out[i] *= basis.members[np.uint32(first + _settled(values[i], fill, low, high))]
