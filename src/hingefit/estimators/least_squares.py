@@ -1,19 +1,21 @@
 """Simple and multiple linear regression, and what they share with polynomials."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from hingefit.data.column import Floats
-from hingefit.data.dataset import Dataset, Reading, open_dataset, read_weights
+from hingefit.data.column import Floats, quoted
+from hingefit.data.dataset import Dataset, Reading, open_dataset, read_weights, refuse
 from hingefit.data.folds import make_folds
 from hingefit.data.frame import check_alignment
+from hingefit.data.rows import Shard
 from hingefit.errors import InputError
-from hingefit.estimators.base import Estimator, check_choice, check_level, check_number
+from hingefit.estimators.base import Estimator, check_choice, check_level
 from hingefit.explain.document import Document
 from hingefit.explain.least_squares import summarize
 from hingefit.linear import inference
@@ -98,10 +100,25 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, Estimator):
         precision = w if self.weight_kind == "precision" else np.sign(w)
         return self._table(influence(model, targets - found[:-1], found[-1] * precision, precision))
 
-    def _open(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Dataset]:
+    @contextmanager
+    def _open(self, X: Any, y: Any, weights: Any) -> Iterator[Dataset]:
         check_choice("covariance", self.covariance, "classical", "hc3")
-        reading = _reading(self.categorical, self.weight_kind, self.n_jobs)
-        return open_dataset(X, y, sample_weight, reading._replace(allow_vector=self._allow_vector))
+        check_choice("weight_kind", self.weight_kind, "precision", "frequency")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
+            raise InputError(f"n_jobs must be None or a whole number other than 0, but is {self.n_jobs!r}.")
+        reading = Reading(
+            categorical=() if self.categorical is None else np.array(self.categorical, object).ravel().tolist(),
+            frequency=self.weight_kind == "frequency",
+            allow_vector=self._allow_vector,
+            n_jobs=None if self.n_jobs is None else int(self.n_jobs),
+        )
+        with open_dataset(X, y, weights, reading) as dataset:
+            for j, column in enumerate(dataset.columns):
+                if column.gaps:  # in a category, where the dataset takes it as a level
+                    row = dataset.rows.reduce(_first_row, j, column.levels.index(None), merge=min)
+                    position = np.array([row]) if dataset.kept is None else dataset.kept[[row]]
+                    refuse(np.array([[np.nan]]), position, [f"Column {quoted(column.name)}"], gaps=False)
+            yield dataset
 
     def _fit(self, dataset: Dataset, form: Form) -> Self:
         check_choice("fit_intercept", form.intercept, True, False)
@@ -185,18 +202,16 @@ def rank_predictors(
     n_jobs: int | None = None,
 ) -> dict[str, NDArray[Any]]:
     """A table of each column's name, position and cross-validated R² as the only predictor, with the best first."""
-    with open_dataset(X, y, sample_weight, _reading(categorical, weight_kind, n_jobs)) as dataset:
+    reader = MultipleLinearRegression(categorical=categorical, weight_kind=weight_kind, n_jobs=n_jobs)
+    with reader._open(X, y, sample_weight) as dataset:
         r2 = score_columns(dataset, make_folds(cv, dataset, X, y, groups))
     order = np.argsort(-r2.round(10), kind="stable")
     return {"column": np.array([dataset.columns[j].name for j in order]), "position": order, "r2": r2[order]}
 
 
-def _reading(categorical: Any, weight_kind: str, n_jobs: int | None) -> Reading:
-    check_choice("weight_kind", weight_kind, "precision", "frequency")
-    if n_jobs is not None:
-        check_number("n_jobs", n_jobs or None, -np.inf, whole=True)
-    forced = () if categorical is None else [categorical] if np.isscalar(categorical) else categorical
-    return Reading(categorical=forced, frequency=weight_kind == "frequency", n_jobs=n_jobs)  # type: ignore[arg-type]
+def _first_row(shard: Shard, column: int, code: int) -> int:
+    found = np.flatnonzero(shard.x[column] == code)
+    return shard.start + int(found[0]) if len(found) else sys.maxsize
 
 
 def _per_target(values: Floats) -> Any:

@@ -126,4 +126,4 @@ def _shard_triangle(shard: Shard, basis: Basis, centre: Floats | None) -> Floats
 
 
 def _stack(first: Floats, second: Floats) -> Floats:
-    return np.linalg.qr(np.hstack([first.T, second.T]).T, mode="r")
+    return np.asarray(np.linalg.qr(np.hstack([first.T, second.T]).T, mode="r"))

@@ -102,7 +102,8 @@ def to_user_units(terms: Sequence[Term], high: Floats, low: Floats | None = None
     high, low = np.array(high, order="C"), np.zeros(high.shape) if low is None else np.array(low, order="C")
     _shift(table[:, 3:5].astype(np.int64), table[:, 5].copy(), high, low)
     with np.errstate(over="ignore"):
-        return np.ldexp(high + low, np.array(exponents)[:, None])
+        converted: Floats = np.ldexp(high + low, np.array(exponents)[:, None])
+    return converted
 
 
 def _cross_terms(choices: Sequence[Sequence[Factor]], highest: int) -> list[Term]:

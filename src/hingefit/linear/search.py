@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.dataset import Dataset
@@ -49,6 +50,13 @@ class HeldOut(NamedTuple):
         shares: Floats = np.maximum(rss / np.where(tss > 0, tss, np.inf), FLOOR)
         return shares
 
+    def distinct(self, powers: Ints) -> int:
+        """How many of a column's rising powers, after the constant, the rows tell apart. At least one."""
+        products = self.train[:, powers[:, None], powers].sum(axis=0)
+        lower, failed = lapack.dpotrf(products, lower=True)
+        new = (lower.diagonal() ** 2 > RIDGE * products.diagonal())[: failed - 1 if failed else None]
+        return max(1, int(np.cumprod(new).sum()) - 1)
+
 
 def search_degrees(dataset: Dataset, folds: Sequence[Fold], max_degree: int, interactions: bool) -> Search:
     """Each column's degree, from 1 to `max_degree`.
@@ -65,6 +73,8 @@ def search_degrees(dataset: Dataset, folds: Sequence[Fold], max_degree: int, int
     for t, term in enumerate(terms):
         powers[t, [f.column for f in term]] = [degree_of(f) for f in term]
     totals, charge = powers.sum(axis=1), max(1.0, math.log(dataset.n) - 2) / dataset.n
+    alone = [np.flatnonzero(totals == column) for column in powers.T]  # the constant and a column's own powers
+    highest = [held_out.distinct(own[: top + 1]) for own, top in zip(alone, highest, strict=True)]
     tried: dict[tuple[int, ...], tuple[int, float]] = {}
 
     @cache
