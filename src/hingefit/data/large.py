@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, chain
+from itertools import accumulate, chain, cycle
 from typing import Any
 
 from hingefit.data import lazy
@@ -21,7 +21,7 @@ WORKER_WAIT = 30  # seconds
 
 class LargeDataset(Dataset):
     @property
-    def kept(self) -> None:  # type: ignore[override]
+    def kept(self) -> None:
         """Only splitters and groups ask for the positions of rows, and they go on to hold a value for every row."""
         raise InputError(
             "Groups, times, splitters and lists of indexes need all rows in one process, so they cannot be used with "
@@ -63,7 +63,8 @@ def _on_cluster(client: Any, X: Any, y: Any, weights: Any, reading: Reading) -> 
     except TimeoutError:
         raise InputError(f"The Dask cluster has had no workers for {WORKER_WAIT} seconds. Start some.") from None
     if isinstance(X, Batches):
-        pieces = [client.scatter([piece], hash=False)[0] for piece in _read_batches(X, y, weights, reading)]
+        dealt = zip(_read_batches(X, y, weights, reading), cycle(client.nthreads()))
+        pieces = [client.scatter([piece], workers=[worker], hash=False)[0] for piece, worker in dealt]
     else:
         pieces = client.compute(_read_partitions(X, y, weights, reading))
     sizes = client.map(_size, pieces, pure=False)
@@ -76,11 +77,12 @@ def _spill_partitions(
     X: Any, y: Any, weights: Any, reading: Reading, scratch: Scratch, threads: Threads
 ) -> tuple[Outline, list[Filed]]:
     """Computes the partitions twice, since they may not fit in memory together."""
-    import dask
+    from dask import base
+    from dask.delayed import delayed
 
     def compute(work: Any, *columns: Sequence[Any]) -> Sequence[Any]:
-        tasks = map(dask.delayed(work), *columns)
-        return dask.compute(*tasks, scheduler="threads", num_workers=threads.count)  # type: ignore[no-any-return]
+        tasks = map(delayed(work), *columns)
+        return base.compute(*tasks, scheduler="threads", num_workers=threads.count)  # type: ignore[no-any-return]
 
     pieces = _read_partitions(X, y, weights, reading)
     sketches: Sequence[Sketch | None] = compute(sketch, pieces)
@@ -104,7 +106,8 @@ def _spill_batches(
     twice = weights is not None or reading.classify or any(column.levels for column in outline.columns)
     if twice:
         outline, pieces = whole_outline(map(sketch, pieces)), _read_batches(X, y, weights, reading)
-    filed, size = [], 0
+    filed: list[Filed] = []
+    size = 0
     for piece in pieces:
         filed += map(scratch.put, piece.shards(outline, size))
         size += piece.part.size
@@ -114,9 +117,9 @@ def _spill_batches(
 
 
 def _read_partitions(X: Any, y: Any, weights: Any, reading: Reading) -> list[Any]:
-    import dask
+    from dask.delayed import delayed
 
-    read = dask.delayed(lambda inputs, k: read_piece(inputs, reading, f"partition {k}"), name="read_piece")
+    read = delayed(lambda inputs, k: read_piece(inputs, reading, f"partition {k}"), name="read_piece")
     return [read(inputs, k) for k, inputs in enumerate(lazy.partitions(X, y, weights))]
 
 
@@ -128,7 +131,7 @@ def _read_batches(X: Batches, y: Any, weights: Any, reading: Reading) -> Iterato
         raise InputError('X, y and sample_weight must be columns of the same Batches, such as batches["price"].')
     for k, batch in enumerate(X.read()):
         table, names = pa.table(batch), batch.schema.names
-        columns = [table.select([find_column(names, name, "Batches") for name in data.names]) for data in inputs]
+        columns = [table.select([find_column(names, name, "Batches") for name in data.names or ()]) for data in inputs]
         if piece := read_piece(columns, reading, f"batch {k}"):
             yield piece
 

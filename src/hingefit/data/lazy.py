@@ -1,5 +1,6 @@
 """Dask data frames and arrays: their partitions as the inputs of a fit, and predictions that wait to be computed."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ def is_dask(data: Any) -> bool:
 
 def partitions(X: Any, y: Any, weights: Any) -> list[Any]:
     """For each partition, a delayed tuple of X, y and the weights if there are any."""
-    import dask
+    from dask.delayed import delayed
 
     if np.isscalar(weights):
         raise InputError("With a Dask X, sample_weight must be a Dask column, not one number.")
@@ -30,15 +31,15 @@ def partitions(X: Any, y: Any, weights: Any) -> list[Any]:
         return list(X.map_partitions(_together, *others, align_dataframes=False, **options).to_delayed())
     blocks = [data.to_delayed(optimize_graph=False) for data in [X, *others]]
     flat = [block.ravel() if isinstance(block, np.ndarray) else block for block in blocks]
-    return [dask.delayed(_together)(*inputs) for inputs in zip(*flat, strict=True)]
+    return [delayed(_together)(*inputs) for inputs in zip(*flat, strict=True)]
 
 
 def map_rows(work: Callable[[Any], Any], X: Any, example: NDArray[Any]) -> Any:
-    """A Dask array of `work` on each partition. `example` is its result for any rows."""
+    """`work` on each partition, as an array for an array, and else on X's index. `example` is a result of `work`."""
     X, empty = _whole_rows(X, "X"), example[:0]
     run = partial(_unless_empty, work, empty)
     if not _is_array(X):
-        return X.map_partitions(run, meta=empty, enforce_metadata=False)
+        return X.map_partitions(partial(_indexed, run), meta=_indexed(run, X._meta), enforce_metadata=False)
     import dask.array as da
 
     axes = "ikl"[: empty.ndim]
@@ -92,3 +93,12 @@ def _together(*inputs: Any) -> tuple[Any, ...]:
 
 def _unless_empty(work: Callable[[Any], Any], empty: NDArray[Any], rows: Any) -> NDArray[Any]:
     return np.asarray(work(rows)) if len(rows) else empty
+
+
+def _indexed(work: Callable[[Any], NDArray[Any]], rows: Any) -> Any:
+    import pandas as pd
+
+    values = work(rows)
+    if values.ndim == 1:
+        return pd.Series(values, rows.index)
+    return pd.DataFrame(values.reshape(len(values), math.prod(values.shape[1:])), rows.index)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingefit.data.column import Column, quoted
+from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.dataset import Outline, Part, Reading, as_classes, category, read_part
 from hingefit.data.rows import Shard
 from hingefit.data.tally import Tally, merge_tallies, tally
@@ -99,9 +99,11 @@ def thinned(whole: Tally, size: int) -> Tally:
     return tally(whole.values, whole.counts, size)._replace(gaps=whole.gaps)
 
 
-def _runs(shards: Iterable[Shard], column: int) -> Iterator[tuple[Any, Any]]:
+def _runs(shards: Iterable[Shard], column: int) -> Iterator[tuple[Floats, Floats | None]]:
     """The column's values and counts, about `SORTED_ROWS` at a time. Counts that are all one are None."""
-    values, counts, rows = [], [], 0
+    values: list[Floats] = []
+    counts: list[Floats] = []
+    rows = 0
     for shard in shards:
         if rows >= SORTED_ROWS:
             yield _joined(values, counts)
@@ -112,7 +114,7 @@ def _runs(shards: Iterable[Shard], column: int) -> Iterator[tuple[Any, Any]]:
     yield _joined(values, counts)
 
 
-def _joined(values: list[Any], counts: list[Any]) -> tuple[Any, Any]:
+def _joined(values: list[Floats], counts: list[Floats]) -> tuple[Floats, Floats | None]:
     return np.concatenate(values), None if all((part == 1).all() for part in counts) else np.concatenate(counts)
 
 

@@ -43,8 +43,8 @@ class Scratch:
         places = {id(array): place for array, place in known}
         for field in shard:
             if id(field) not in places:
-                costless = not isinstance(field, np.ndarray) or not field.size or field.base is ONES
-                places[id(field)] = field if costless else self._write(field)
+                large = isinstance(field, np.ndarray) and field.size and field.base is not ONES
+                places[id(field)] = self._write(np.asarray(field)) if large else field
         return tuple(places[id(field)] for field in shard)
 
     def view(self, place: "Place") -> NDArray[Any]:

@@ -169,7 +169,7 @@ def check_choice(name: str, value: Any, *choices: Any) -> None:
 
 
 def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Given a Dask collection, the method returns a Dask array that applies it to each partition."""
+    """Given a Dask collection, the method returns one that applies it to each partition."""
 
     @wraps(method)
     def call(self: Estimator, X: Any, *args: Any, **options: Any) -> Any:
