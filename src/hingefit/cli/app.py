@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from hingefit.cli.command import command
-from hingefit.cli.options import Roles, Settings
+from hingefit.cli.options import Resources, Roles, Settings
 from hingefit.cli.tables.options import ReadOptions
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder, or - for stdin.")]
@@ -46,11 +46,12 @@ def fit(
     as_json: Json = False,
     settings: Settings,
     reading: ReadOptions,
+    resources: Resources,
 ) -> None:
     """Fit a model to a table and print it."""
     from hingefit.cli.fit import run
 
-    run(data, roles, settings, reading, output, as_json)
+    run(data, roles, settings, reading, output, as_json, resources)
 
 
 @app.command()

@@ -7,31 +7,34 @@ from sklearn.utils import get_tags
 
 import hingefit
 from hingefit.cli import saved
+from hingefit.cli.large import open_training
 from hingefit.cli.models import choose_estimator, name_columns
-from hingefit.cli.options import Roles, Settings
+from hingefit.cli.options import Resources, Roles, Settings
 from hingefit.cli.tables.options import ReadOptions
-from hingefit.cli.tables.table import open_table
 from hingefit.cli.terminal import json_result, note, result, watching
-from hingefit.cli.training import Training, read_training
+from hingefit.cli.training import Training
 from hingefit.explain.document import Table
 
 RANKED = 10  # predictors shown for --model simple
 
 
-def run(data: Path, roles: Roles, settings: Settings, reading: ReadOptions, output: Path | None, as_json: bool) -> None:
+def run(
+    data: Path,
+    roles: Roles,
+    settings: Settings,
+    reading: ReadOptions,
+    output: Path | None,
+    as_json: bool,
+    resources: Resources,
+) -> None:
     """Say what was read, fit, save, and print the model."""
     if output:
         saved.check_model_output(output, data)
     estimator = choose_estimator(settings)
-    with open_table(data, reading, roles.categorical) as table:
-        everything, label = read_training(table, roles), table.label
-    note(*table.notes)
-    del table  # which holds the file's cells
     gaps = get_tags(estimator).input_tags.allow_nan
-    training = everything.usable(gaps)
 
-    with watching():
-        ranking = {}
+    with open_training(data, roles, reading, resources) as (everything, label), watching():
+        training, ranking = everything.usable(gaps), {}
         if settings.model == "simple" and len(training.kinds) > 1:
             ranking = _rank(training, estimator)
             training = everything.with_only(next(iter(ranking))).usable(gaps)
@@ -63,7 +66,7 @@ def _report(estimator: Any, training: Training, settings: Settings, ranking: dic
         "model": settings.model,
         "target": training.target,
         "rows": len(training.data),
-        "r2": hingefit.r2_score(training.y, estimator.predict(training.X), sample_weight=training.w),
+        "r2": training.r2(estimator),
         "columns": training.kinds,
         "rows_left_out": training.rows_left_out,
         "columns_left_out": training.columns_left_out,

@@ -51,3 +51,16 @@ class Settings:
     weight_kind: Annotated[
         Literal["precision", "frequency"] | None, Option(help="Whether --weights are precisions (default) or counts.")
     ] = None
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where a fit keeps its rows."""
+
+    memory_limit: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Use scratch files beyond this, such as 4GB. By default, half of the free memory."),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster whose scheduler listens there.")
+    ] = None

@@ -1,18 +1,20 @@
 """From a table and the user's options to the rows and columns of a fit."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.options import Roles
+from hingefit.cli.tables.columns import Column
 from hingefit.cli.tables.names import listing, quoted
 from hingefit.cli.tables.suspects import check_suspects, serial_date_note
 from hingefit.cli.tables.table import Table
 from hingefit.cli.terminal import counted
 from hingefit.errors import InputError
+from hingefit.metrics import r2_score
 
 PLURALS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 
@@ -45,6 +47,13 @@ class Training(NamedTuple):
 
     def usable(self, gaps: bool) -> "Training":
         """Without the rows that have no target or weight, nor those with any gap unless the model takes `gaps`."""
+        training = self.filtered(gaps)
+        if (rows := len(training.data)) < 2:
+            raise InputError(f"A fit needs at least 2 rows, and has {rows}. {training._rows_note()}".strip())
+        return training
+
+    def filtered(self, gaps: bool) -> "Training":
+        """The usable rows, however few."""
         needed = [self.target, *[self.weights] * (self.weights is not None), *([] if gaps else self.kinds)]
         tests = {f"no {quoted(name)}": self.data[name].is_valid() for name in needed if self.data[name].null_count}
         if self.weights:
@@ -54,10 +63,11 @@ class Training(NamedTuple):
             if count := int((keep & ~np.asarray(passed)).sum()):
                 keep &= np.asarray(passed)
                 left_out[reason] = count
-        training = self._replace(data=self.data if keep.all() else self.data.filter(keep), rows_left_out=left_out)
-        if keep.sum() < 2:
-            raise InputError(f"A fit needs at least 2 rows, and has {keep.sum()}. {training._rows_note()}".strip())
-        return training
+        return self._replace(data=self.data if keep.all() else self.data.filter(keep), rows_left_out=left_out)
+
+    def r2(self, estimator: Any) -> float:
+        """Of a fitted estimator on these rows."""
+        return r2_score(self.y, estimator.predict(self.X), sample_weight=self.w)
 
     def describe(self, label: str) -> str:
         """What was read, for the user to check."""
@@ -74,6 +84,17 @@ class Training(NamedTuple):
 
 def read_training(table: Table, roles: Roles) -> Training:
     """All rows of the target, the weights and the predictors."""
+    columns, blank = choose_columns(table, roles)
+    data = table.read(columns)
+    check_suspects(table, columns, data)
+    table.notes.extend(filter(None, (serial_date_note(c, data[c.name]) for c in columns if c.name in blank.kinds)))
+    if blank.weights:
+        check_weights(table, blank.weights, data[blank.weights])
+    return blank._replace(data=data)
+
+
+def choose_columns(table: Table, roles: Roles) -> tuple[list[Column], Training]:
+    """The columns to read, and their roles as a `Training` that has no data yet."""
     target = table.find(roles.target)
     weights = None if roles.weights is None else table.find(roles.weights)
     if weights == target:
@@ -82,18 +103,14 @@ def read_training(table: Table, roles: Roles) -> Training:
     names, left_out = _predictors(table, roles, target, weights)
     predictors = [table.column(name) for name in names]
     columns = list({column.name: column for column in numbers + predictors}.values())
-    data = table.read(columns)
-    check_suspects(table, columns, data)
-    table.notes.extend(filter(None, (serial_date_note(column, data[column.name]) for column in predictors)))
-    if weights:
-        check_weights(table, weights, data[weights])
-    return Training(data, {column.name: column.kind for column in predictors}, target, weights, left_out, {})
+    return columns, Training(None, {column.name: column.kind for column in predictors}, target, weights, left_out, {})
 
 
-def check_weights(table: Table, name: str, weights: pa.ChunkedArray) -> None:
-    """Refuse a negative weight, by its place in the file."""
+def check_weights(table: Table, name: str, weights: pa.ChunkedArray, first: int = 0) -> None:
+    """Refuse a negative weight, by its place in the file. `first` is the row at which `weights` begin."""
     if (row := pc.index(pc.less(weights, 0), True).as_py()) >= 0:
-        raise InputError(f"The weights {quoted(name)} have the negative value {weights[row]} in {table.where(row)}.")
+        where = table.where(first + row)
+        raise InputError(f"The weights {quoted(name)} have the negative value {weights[row]} in {where}.")
 
 
 def _predictors(table: Table, roles: Roles, target: str, weights: str | None) -> tuple[list[str], dict[str, str]]:

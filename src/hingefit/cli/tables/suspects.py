@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.tables.columns import Column
+from hingefit.cli.tables.excerpt import Cited
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.table import Table
 from hingefit.errors import InputError
@@ -22,17 +23,19 @@ VALUES_FOR_TOTALS = 10  # among fewer, one may be the sum of the others by chanc
 
 def check_suspects(table: Table, columns: Sequence[Column], data: pa.Table) -> None:
     """Refuse such numbers in the `columns` of `data`, which is the whole table, unless --keep names them."""
+    list(table.pool.map(lambda column: check_excerpt(table, column, Cited(data[column.name])), columns))
 
-    def check(column: Column) -> None:
-        numbers = data[column.name]
-        if column.kind == "number" and numbers.null_count < len(numbers):
-            kept = table.numbers_in(table.options.keep, table.find(column.name), column.spelling)
-            _check_codes(table, column.name, numbers, kept)
-            _check_total(table, column.name, numbers, kept)
-        elif column.kind == "date" and numbers.null_count < len(numbers):
-            _check_date_codes(table, column.name, numbers)
 
-    list(table.pool.map(check, columns))
+def check_excerpt(table: Table, column: Column, cited: Cited) -> None:
+    """The same for one column, of which `cited` may hold only the cells that matter."""
+    if cited.values.null_count == len(cited.values):
+        return
+    if column.kind == "number":
+        kept = table.numbers_in(table.options.keep, table.find(column.name), column.spelling)
+        _check_codes(table, column.name, cited, kept)
+        _check_total(table, column.name, cited, kept)
+    elif column.kind == "date":
+        _check_date_codes(table, column.name, cited)
 
 
 def serial_date_note(column: Column, values: pa.ChunkedArray) -> str | None:
@@ -48,39 +51,40 @@ def serial_date_note(column: Column, values: pa.ChunkedArray) -> str | None:
     )
 
 
-def _check_codes(table: Table, name: str, numbers: pa.ChunkedArray, kept: list[float]) -> None:
-    for end in sorted({extreme.as_py() for extreme in pc.min_max(numbers).values()}.difference(kept)):
+def _check_codes(table: Table, name: str, cited: Cited, kept: list[float]) -> None:
+    for end in sorted({extreme.as_py() for extreme in pc.min_max(cited.values).values()}.difference(kept)):
         if NINES.fullmatch(shown := f"{end:.15g}") or ROUND.fullmatch(shown):
-            _check_code(table, name, numbers, end, shown)
+            _check_code(table, name, cited, end, shown)
 
 
-def _check_date_codes(table: Table, name: str, dates: pa.ChunkedArray) -> None:
-    days = dates.cast(pa.date32(), safe=False)
+def _check_date_codes(table: Table, name: str, cited: Cited) -> None:
+    days = cited.values.cast(pa.date32(), safe=False)
     for end in pc.min_max(days).values():
         shown = end.cast(pa.string()).as_py()
         if shown in DATE_CODES and shown not in table.entries(table.options.keep, table.find(name)):
-            _check_code(table, name, days.cast(pa.int32()), end.value, shown)
+            _check_code(table, name, cited._replace(values=days.cast(pa.int32())), end.value, shown)
 
 
-def _check_code(table: Table, name: str, values: pa.ChunkedArray, code: float, shown: str) -> None:
-    is_code = pc.equal(values, code)
-    if (count := pc.sum(is_code).as_py()) < 2:
+def _check_code(table: Table, name: str, cited: Cited, code: float, shown: str) -> None:
+    is_code = pc.equal(cited.values, code)
+    if (count := cited.count(is_code)) < 2:
         return
-    rest = values.filter(pc.invert(is_code))
+    rest = cited.values.filter(pc.invert(is_code))
     if len(rest) >= 2 and _stands_apart(code, rest):
         raise InputError(
             f"Column {quoted(name)} has {shown} in {count:,} rows, far from its other values, "
-            f"first in {table.where(pc.index(is_code, True).as_py())}. "
+            f"first in {table.where(cited.row(pc.index(is_code, True).as_py()))}. "
             f"If it is a code for a gap, pass --na={shown}. If it is real, pass --keep={shown}."
         )
 
 
-def _check_total(table: Table, name: str, numbers: pa.ChunkedArray, kept: list[float]) -> None:
+def _check_total(table: Table, name: str, cited: Cited, kept: list[float]) -> None:
+    numbers = cited.values
     last = numbers[-1].as_py()
-    is_sum = last and last not in kept and math.isclose(2 * last, pc.sum(numbers).as_py(), rel_tol=1e-9)
+    is_sum = last and last not in kept and math.isclose(2 * last, cited.sum(), rel_tol=1e-9)
     if is_sum and len(numbers.unique()) >= VALUES_FOR_TOTALS and pc.min(numbers).as_py() >= 0:
         raise InputError(
-            f"The last row looks like a row of totals: {table.where(len(numbers) - 1)} has the sum of the rest of "
+            f"The last row looks like a row of totals: {table.where(table.rows - 1)} has the sum of the rest of "
             f"{quoted(name)}. Delete it, or pass --keep={last!r} if it is data."
         )
 

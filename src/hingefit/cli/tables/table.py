@@ -112,6 +112,10 @@ class Table:
         """All rows, typed, in memory."""
         return pa.Table.from_batches(self.batches(columns), _schema(columns)).unify_dictionaries()
 
+    def release(self) -> None:
+        """Frees the cells that were held. Reading goes back to the file."""
+        self._held = []
+
     def where(self, index: int) -> str:
         """Where the user finds a row, counted from 0 over the whole table."""
         for cells in self._held or self.source.cells():

@@ -1,0 +1,122 @@
+"""The training rows of `fit`: in memory if they fit the budget, and else read again whenever they are needed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hingefit.cli.options import Resources, Roles
+from hingefit.cli.resources import connected, memory_budget
+from hingefit.cli.tables.columns import Column
+from hingefit.cli.tables.excerpt import Excerpt
+from hingefit.cli.tables.options import ReadOptions
+from hingefit.cli.tables.suspects import check_excerpt, serial_date_note
+from hingefit.cli.tables.table import HELD_BYTES, Table, open_table
+from hingefit.cli.terminal import note
+from hingefit.cli.training import Training, check_weights, choose_columns, read_training
+from hingefit.data.batches import Batches
+
+# What a fit in memory holds at its peak: a cell as read, filtered, joined and encoded, and a row's weights in folds.
+CELL_BYTES, ROW_BYTES = 36, 64
+
+
+@contextmanager
+def open_training(
+    data: Path, roles: Roles, reading: ReadOptions, resources: Resources
+) -> Iterator[tuple[Training, str]]:
+    """All rows, and the table's label."""
+    budget = memory_budget(resources.memory_limit)
+    with (
+        connected(resources.scheduler) as client,
+        open_table(data, reading, roles.categorical, min(HELD_BYTES, budget // 4)) as table,
+    ):
+        columns, blank = choose_columns(table, roles)
+        if client is None and table.rows * (CELL_BYTES * len(columns) + ROW_BYTES) <= budget:
+            training = read_training(table, roles)
+            table.release()
+        else:
+            training = _stream(table, columns, blank, client)
+            if client is None:
+                table.notes.append(f"The fit needs more than {budget / 1e6:,g} MB of memory, so it uses scratch files.")
+        note(*table.notes)
+        yield training, table.label
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Stands in for an Arrow table."""
+
+    read: Callable[[], Iterator[pa.Table]]
+    rows: int
+    client: Any
+    flawed: bool  # whether any row has a gap or a weight of zero
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def select(self, names: Sequence[str]) -> Batches:
+        return Batches(self.read, self.client)[names]
+
+
+class StreamedTraining(Training):
+    """Its `data` is a `Stream`, and each batch of that is treated as a whole table would be."""
+
+    @property
+    def w(self) -> Any:
+        return None if self.weights is None else self.data.select([self.weights])
+
+    def filtered(self, gaps: bool) -> Training:
+        if not self.data.flawed:
+            return self
+        left_out: Counter[str] = Counter()
+        for batch in self._batches():
+            left_out.update(batch.filtered(gaps).rows_left_out)
+
+        def read() -> Iterator[pa.Table]:
+            return (batch.filtered(gaps).data for batch in self._batches())
+
+        data = replace(self.data, read=read, rows=len(self.data) - left_out.total())
+        return self._replace(data=data, rows_left_out=self.rows_left_out | left_out)
+
+    def r2(self, estimator: Any) -> float:
+        parts, origin = [], None
+        for batch in self._batches():
+            if len(y := np.asarray(batch.data[self.target])):
+                origin = y[0] if origin is None else origin  # so that a constant has exactly no variance
+                w = np.ones(len(y)) if batch.w is None else batch.w
+                mean, errors = np.average(y - origin, weights=w), y - estimator.predict(batch.X)
+                parts.append((w.sum(), mean, w @ (y - origin - mean) ** 2, w @ errors**2))
+        weights, means, within, rss = np.array(parts).T
+        tss = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
+        return float(1 - rss.sum() / tss) if tss else np.nan
+
+    def _batches(self) -> Iterator[Training]:
+        return (Training(*self)._replace(data=batch, rows_left_out={}) for batch in self.data.read())
+
+
+def _stream(table: Table, columns: Sequence[Column], blank: Training, client: Any) -> Training:
+    """Makes the checks of `read_training` in one pass."""
+
+    def read() -> Iterator[pa.Table]:
+        return map(pa.table, table.batches(columns))
+
+    excerpts = {column: Excerpt(table.rows) for column in range(len(columns)) if columns[column].kind != "category"}
+    flawed, first = False, 0
+    for batch in read():
+        list(table.pool.map(Excerpt.add, excerpts.values(), batch.select(list(excerpts)).columns))
+        flawed |= any(column.null_count for column in batch.columns)
+        if blank.weights:
+            check_weights(table, blank.weights, batch[blank.weights], first)
+            flawed |= not np.asarray(batch[blank.weights]).all()
+        first += len(batch)
+    for j, excerpt in excerpts.items():
+        found = excerpt.result()
+        check_excerpt(table, columns[j], found)
+        if columns[j].name in blank.kinds and (remark := serial_date_note(columns[j], found.values)):
+            table.notes.append(remark)
+    return StreamedTraining(*blank)._replace(data=Stream(read, table.rows, client, flawed))
