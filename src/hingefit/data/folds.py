@@ -76,7 +76,7 @@ class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         if not isinstance(self.n_splits, Integral) or self.n_splits < 1:
             raise InputError(f"n_splits must be a whole number, at least 1, but is {self.n_splits!r}.")
-        times = Vector(np.arange(len(X))) if groups is None else _read_groups(groups, len(X), None)
+        times = Vector(np.arange(len(X))) if groups is None else read_groups(groups, len(X), None)
         if times.kind == "category":
             raise InputError("The times for TimeFolds must be numbers or dates, but are text.")
         _, moment, counts = np.unique(times.values, return_inverse=True, return_counts=True)
@@ -125,7 +125,7 @@ def _random_folds(cv: Any, dataset: Dataset, X: Any, groups: Any, default: int, 
         raise InputError(f"cv must be from 2 to {MAX_FOLDS} folds, but is {cv!r}.")
     units, unit = dataset.size, "sample"
     if groups is not None:
-        values = _read_groups(groups, _height(dataset, X), dataset.kept).values
+        values = read_groups(groups, _height(dataset, X), dataset.kept).values
         _, first, member, sizes = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
         units, unit = len(sizes), "group"
     count = int(cv or max(2, min(default, units)))
@@ -177,13 +177,13 @@ def _height(dataset: Dataset, X: Any) -> int:
     return dataset.size if dataset.kept is None else len(X)
 
 
-def _read_groups(groups: Any, height: int, kept: Ints | None) -> Vector:
-    frame = read_frame(groups, "groups", allow_vector=True)
+def read_groups(groups: Any, height: int, kept: Ints | None, what: str = "groups") -> Vector:
+    frame = read_frame(groups, what, allow_vector=True)
     if (frame.height, frame.width) != (height, 1):
-        raise InputError(f"groups must hold one value for each of the {height} rows.")
+        raise InputError(f"{what} must hold one value for each of the {height} rows.")
     vector = frame.vector(0) if kept is None else frame.vector(0).take(kept)
     gaps = np.array([v is None for v in vector.levels])[vector.values] if vector.levels else np.isnan(vector.values)
     if gaps.any():
         row = gaps.argmax() if kept is None else kept[gaps.argmax()]
-        raise InputError(f"groups has a gap in row {row} (counting from 0). Correct it or leave the row out.")
+        raise InputError(f"{what} has a gap in row {row} (counting from 0). Correct it or leave the row out.")
     return vector

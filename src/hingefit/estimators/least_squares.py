@@ -15,7 +15,8 @@ from hingefit.data.folds import make_folds
 from hingefit.data.frame import check_alignment
 from hingefit.data.rows import Shard
 from hingefit.errors import InputError
-from hingefit.estimators.base import Estimator, check_choice, check_level
+from hingefit.estimators.base import check_choice, check_level
+from hingefit.estimators.explaining import Explaining
 from hingefit.explain.document import Document
 from hingefit.explain.least_squares import summarize
 from hingefit.linear import inference
@@ -27,7 +28,7 @@ from hingefit.metrics import read_targets
 from hingefit.model.terms import NamedTerm
 
 
-class LeastSquares(MultiOutputMixin, RegressorMixin, Estimator):
+class LeastSquares(MultiOutputMixin, RegressorMixin, Explaining):
     """With several targets, `coef_` and `stderr_` have a row for each, and the intercept is an array."""
 
     record_: Record

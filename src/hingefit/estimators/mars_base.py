@@ -13,17 +13,19 @@ from sklearn.utils.validation import _check_feature_names_in
 
 from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset, Reading, open_dataset
-from hingefit.estimators.base import Estimator
+from hingefit.estimators.explaining import Explaining
 from hingefit.estimators.mars_options import check_options, listed, make_job
+from hingefit.explain import tables
 from hingefit.explain.document import Document
 from hingefit.explain.mars import summarize
+from hingefit.mars.bootstrap import Plan, mars_plan
 from hingefit.mars.fit import Job
 from hingefit.model.model import Model
 from hingefit.model.record import MARSRecord
 from hingefit.model.terms import NamedTerm, knots_by_column, name_term
 
 
-class MARSBase(TransformerMixin, Estimator):
+class MARSBase(TransformerMixin, Explaining):
     record_: MARSRecord
     _record_type = MARSRecord
     _classifies: ClassVar[bool] = False
@@ -74,6 +76,14 @@ class MARSBase(TransformerMixin, Estimator):
         """The fit, the equation and each column's slopes, cut to one screen unless `full`. Print it, or show it."""
         return summarize(self._model, self.record_, full)
 
+    def forward_trace(self) -> tables.Columns:
+        """Each step of the search: step, the terms that it added, how many that made, and r2. Empty if bagged."""
+        return tables.forward(self._model, self.record_)
+
+    def pruning_trace(self) -> tables.Columns:
+        """Each size from the largest down: terms, those dropped to reach it, r2, gcv and chosen. Empty if bagged."""
+        return tables.pruning(self._model, self.record_)
+
     def transform(self, X: Any) -> Floats:
         """The value of each of `terms_` on each row."""
         model = self._model
@@ -108,6 +118,10 @@ class MARSBase(TransformerMixin, Estimator):
         reading = Reading(True, listed(options.categorical), frequency, self._classifies, n_jobs=options.n_jobs)
         with open_dataset(X, y, sample_weight, reading) as dataset:
             yield make_job(options, dataset, self._default_terms(dataset)), dataset
+
+    def _plan(self, dataset: Dataset) -> Plan:
+        job = make_job(check_options(self.get_params(deep=False)), dataset, self._default_terms(dataset))
+        return mars_plan(job, self.model_, self.record_, tuned=hasattr(self, "cv"))
 
     def _default_terms(self, dataset: Dataset) -> int:
         raise NotImplementedError

@@ -32,7 +32,13 @@ def in_terms(model: Model) -> list[int]:
 
 def contribution_names(model: Model) -> list[str]:
     names = [group_name(model, group) for group in groups(model)]
-    return names + ["(range guard)"] * bool(model.guard) + ["(exposure)"] * (model.exposure is not None)
+    names += ["(range guard)"] * bool(model.guard) + ["(exposure)"] * (model.exposure is not None)
+    distinct: dict[str, None] = {}
+    for name in names:
+        while name in distinct:  # a column may be named like an interaction
+            name += "'"
+        distinct[name] = None
+    return list(distinct)
 
 
 def contributions(model: Model, x: Floats) -> Floats:
@@ -53,19 +59,18 @@ def contributions(model: Model, x: Floats) -> Floats:
 
 
 class Split(NamedTuple):
-    """The terms that use one column, each as its factors in that column times the rest."""
+    """The terms that use some columns, each as its factors in those columns times the rest."""
 
     model: Model
-    column: int
     own: list[Term]
     rest: list[Term]
     coef: Floats  # (terms, outputs)
 
-    def own_values(self, values: Floats) -> Floats:
-        """Of shape (terms, values)."""
-        x = np.empty((self.column + 1, len(values)))
-        x[self.column] = values
-        return self._evaluate(self.own, x)
+    def own_values(self, column: int, values: Floats) -> Floats:
+        """The (terms, values) factors in one of the columns."""
+        x = np.empty((column + 1, len(values)))
+        x[column] = values
+        return self._evaluate([tuple(f for f in term if f.column == column) for term in self.own], x)
 
     def rest_values(self, x: Floats) -> Floats:
         """Of shape (terms, rows)."""
@@ -76,11 +81,11 @@ class Split(NamedTuple):
         return evaluate(flatten(terms, self.model.columns, held), x, 0, x.shape[1])
 
 
-def split(model: Model, column: int) -> Split:
-    users = [k for k, term in enumerate(model.terms) if any(factor.column == column for factor in term)]
-    own = [tuple(f for f in model.terms[k] if f.column == column) for k in users]
-    rest = [tuple(f for f in model.terms[k] if f.column != column) for k in users]
-    return Split(model, column, own, rest, model.coef[users])
+def split(model: Model, *columns: int) -> Split:
+    users = [k for k, term in enumerate(model.terms) if any(factor.column in columns for factor in term)]
+    own = [tuple(f for f in model.terms[k] if f.column in columns) for k in users]
+    rest = [tuple(f for f in model.terms[k] if f.column not in columns) for k in users]
+    return Split(model, own, rest, model.coef[users])
 
 
 def derivatives(model: Model, columns: Sequence[int], x: Floats) -> Floats:
@@ -113,6 +118,6 @@ def _slope(factor: Factor, values: Floats) -> Floats | float:
 
 
 def typical_row(columns: Sequence[Column]) -> Floats:
-    """The (columns, 1) medians and commonest levels. Least squares keeps neither: it gets midranges and first levels."""
+    """The (columns, 1) medians and commonest levels. Least squares has neither: midranges and first levels."""
     middles = [0.0 if c.kind == "category" else (c.low + c.high) / 2 for c in columns]
     return np.array([[middle if c.fill is None else c.fill] for c, middle in zip(columns, middles, strict=True)])

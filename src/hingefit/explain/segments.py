@@ -39,7 +39,7 @@ def segments(model: Model, j: int, counts: Floats | None, n: float, most: int | 
     coef = parts.coef * parts.rest_values(typical)
 
     def effect(values: Floats) -> Floats:
-        at = parts.own_values(np.append(values, typical[j]))
+        at = parts.own_values(j, np.append(values, typical[j]))
         return (at[:, :-1] - at[:, -1:]).T @ coef
 
     if column.kind == "category":

@@ -1,0 +1,272 @@
+"""The report: one HTML file with no script and no link, whose pictures are embedded SVG."""
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from importlib import resources
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from hingefit.data.column import printable
+from hingefit.explain import diagnostics, plots
+from hingefit.explain.anova import group_name, in_terms
+from hingefit.explain.canvas import axes
+from hingefit.explain.document import Part, Table, number, r_squared
+from hingefit.explain.effects import Effect, is_curved, pairs
+from hingefit.explain.mars import equation, quality
+from hingefit.explain.words import counted, output_names, scale_name, scale_note
+from hingefit.files import replacing
+from hingefit.model.record import MARSRecord
+
+if TYPE_CHECKING:
+    from hingefit.explain.explanation import Explanation
+
+# What a report shows at most, which bounds its size and its cost. The first two are shared among the outputs.
+EFFECTS, INTERACTIONS, OUTPUTS, TERMS, SEGMENTS = 12, 4, 6, 300, 12
+SIZE = (5.2, 3.3)  # inches
+STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "hingefit", "font.size": 9.5}
+FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
+_styling = threading.Lock()  # Matplotlib's settings belong to the process
+
+
+class Card(NamedTuple):
+    title: str
+    picture: str  # a data address
+    note: str = ""
+    badge: str = ""
+    table: Table | None = None
+
+
+class Section(NamedTuple):
+    title: str
+    note: str
+    cards: list[Card]
+
+
+def write(explanation: "Explanation", path: str | PathLike[str] | None, title: str | None) -> str:
+    model, sample = explanation.model, explanation.sample
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    with _styling, matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's browser draws the text
+        sections = [section for section in _sections(explanation) if section.cards]
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_visible)
+    template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
+    targets = ", ".join(model.targets) if len(model.targets) <= OUTPUTS else counted(len(model.targets), "target")
+    page = template.render(
+        title=title or f"What predicts {targets}",
+        lead=_lead(explanation),
+        converged=not isinstance(sample.record, MARSRecord) or sample.record.converged,
+        figures=list(_figures(explanation)),
+        sections=sections,
+        parts=_model_parts(explanation),
+        method=list(_method(explanation)),
+        fonts=FONTS,
+    )
+    if path is not None:
+        with replacing(path) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+    return page
+
+
+def _visible(value: object) -> object:
+    """Spells out control characters in users' text. Markup is a subclass of str, and was escaped already."""
+    return printable(value) if type(value) is str else value
+
+
+def _picture(draw: Callable[..., Any], *arguments: Any) -> str:
+    figure, svg = Figure(SIZE, layout="constrained"), io.StringIO()
+    draw(axes(figure.subplots()), *arguments)
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+    styled = svg.getvalue().replace("</style>", f"text{{font-family:{FONTS} !important}}</style>", 1)
+    return "data:image/svg+xml;base64," + base64.b64encode(styled.encode()).decode()
+
+
+def _lead(ex: "Explanation") -> str:
+    record, n = ex.sample.record, ex.sample.counts.sum()
+    kind = "A least-squares model"
+    if isinstance(record, MARSRecord):
+        kind = f"The mean of {record.members} MARS models" if record.members > 1 else "A MARS model"
+        kind += f" with the {record.loss} loss" * (record.loss not in ("squared_error", "log_loss"))
+    lead = f"{kind}, fitted to {counted(record.n, 'row')}"
+    lead += "." if ex.sample.is_training else f" and shown here on {counted(n, 'row')} that are not that same table."
+    if not ex.ranked:
+        return f"{lead} It is a constant: no column improved on that."
+    first, *others = (ex.model.columns[j].name for j in ex.ranked[:3] if j == ex.ranked[0] or ex.importances[j] > 0.01)
+    return f"{lead} It leans most on {first}" + f", then on {' and '.join(others)}" * bool(others) + "."
+
+
+def _figures(ex: "Explanation") -> Iterator[tuple[str, str, str]]:
+    """Each headline figure, its name and a remark."""
+    model, record = ex.model, ex.sample.record
+    where = "on the training rows" if ex.sample.is_training else "on these rows"
+    for k, target in enumerate(model.targets[:OUTPUTS]):
+        for name, score in ex.sample.scores(k).items():
+            shown = f"{score:.1%}" if name == "accuracy" else _round(score)
+            shown = r_squared(score) if name == "R²" and score > 0.99 else shown
+            yield shown, name + f" of {target}" * (len(model.targets) > 1), where
+    held_out = None
+    if isinstance(record, MARSRecord):
+        held_out = record.tuning and record.tuning.r2
+    elif record.search:
+        held_out = record.search.r2[0]
+    if held_out is not None:
+        name = "held-out R²" if ex.sample.loss_name == "squared_error" else "held-out deviance explained"
+        yield _round(held_out), name, "also used for tuning, so a little optimistic"
+    used = f"in {len(in_terms(model)):,} of {counted(len(model.columns), 'column')}"
+    yield f"{sum(map(bool, model.terms)):,}", "terms", used
+
+
+def _sections(ex: "Explanation") -> Iterator[Section]:
+    outputs = range(min(OUTPUTS, len(output_names(ex.model))))
+    yield Section("Overview", "", list(_overview(ex)))
+    for k in outputs:
+        whose = f" on {scale_name(ex.model, k)}" * (len(outputs) > 1)
+        effects = [ex.effect_of(j) for j in ex.ranked[: max(3, EFFECTS // len(outputs))]]
+        span = max((np.ptp(e.heights[:, k]) for e in effects), default=0) / 4
+        cards = [_effect(ex, e, k, span) for e in effects]
+        yield Section(f"Effects{whose}", _reading(ex, len(effects)) * (not k), cards)
+        found = pairs(ex.sample, k)
+        shown = found[: max(2, INTERACTIONS // len(outputs))]
+        cards = [Card(group_name(ex.model, p), _picture(plots.interaction, ex.sample, *p, k)) for p in shown]
+        note = "Two columns together, averaged over the others. Dots are rows, and cells far from any row are blank."
+        note += f" These are the strongest {len(shown)} of {len(found):,} pairs." * (len(shown) < len(found))
+        yield Section(f"Interactions{whose}", note, cards)
+    yield Section("How well it fits", "", list(_checks(ex)))
+
+
+def _overview(ex: "Explanation") -> Iterator[Card]:
+    if ex.ranked:
+        picture = _picture(diagnostics.importances, ex.model, ex.importances, ex.ranked)
+        yield Card("Importance", picture, "Columns that can stand in for each other both score low.")
+    if ex.model.classes:
+        yield Card(
+            "Predicted and observed classes", _picture(diagnostics.confusion, ex.sample, 0), "Rows in each cell."
+        )
+    else:
+        picture = _picture(diagnostics.observed, ex.sample, 0)
+        yield Card("Predicted and observed", picture, "A perfect model would put every row on the line.")
+
+
+def _checks(ex: "Explanation") -> Iterator[Card]:
+    sample, names = ex.sample, output_names(ex.model)
+    for k, name in enumerate(names[:OUTPUTS]):
+        whose = f": {name}" * (len(names) > 1)
+        if ex.model.classes:
+            note = "Rows grouped by their predicted chance. The dots should lie near the line."
+            yield Card(f"Calibration{whose}", _picture(diagnostics.calibration, sample, k), note)
+        else:
+            note = "The line is the running mean, which should stay level."
+            yield Card(f"Residuals{whose}", _picture(diagnostics.residuals, sample, k), note)
+    if len(names) == 1 and not ex.model.classes:
+        note = "Dots that leave the line at its ends are larger errors than normal noise would give."
+        yield Card("Shape of the errors", _picture(diagnostics.quantiles, sample, 0), note)
+        if sample.times is not None:
+            note = "A drift or a cycle here is something that the model misses."
+            yield Card("Residuals in time", _picture(diagnostics.order, sample, 0), note)
+    if diagnostics.has_selection(sample.record):
+        note = "More terms always fit the training rows better. The other errors show where they stop helping."
+        yield Card("Choice of size", _picture(diagnostics.selection, ex.model, sample.record), note)
+    curves = (j for j in ex.ranked if ex.model.columns[j].kind != "category")
+    if (j := next((j for j in curves if ex.model.columns[j].low < ex.model.columns[j].high), None)) is not None:
+        note = "Each dot is the column's effect plus that row's residual. The tree and the line are fitted to the dots."
+        yield Card("Beside a tree and a straight line", _picture(plots.comparison, ex.effect_of(j), 0), note)
+
+
+def _reading(ex: "Explanation", shown: int) -> str:
+    """How to read the effects."""
+    note = (
+        "How the prediction moves with each column, compared with the average row. Grey bars show where the rows lie."
+    )
+    if ex.bootstrap.models:
+        note += f" Bands and whiskers are {ex.bootstrap.level * 100:g}% intervals."
+    if isinstance(ex.sample.record, MARSRecord):
+        note += " Orange dots are knots, where the slope changes"
+        note += "; a hollow one appears in fewer than half of the resamples" * bool(ex.bootstrap.models) + "."
+    if shown < len(ex.ranked):
+        note += f" These are the {shown} most important of {len(ex.ranked):,} columns."
+    return f"{note} {scale_note(ex.model)}"
+
+
+def _effect(ex: "Explanation", e: Effect, k: int, span: float) -> Card:
+    column, notes, rows = e.column, [], []
+    header = ["level", "effect", f"{ex.bootstrap.level * 100:g}% interval", "rows"]
+
+    def row(name: str, value: float, margin: float, count: float) -> list[str]:
+        interval = "" if np.isnan(margin) else f"{_round(value - margin, 2)} to {_round(value + margin, 2)}"
+        return [name, _round(value), interval, f"{count:,.0f}"]
+
+    if column.kind == "category":
+        rows = [row(column.show(c), e.heights[c, k], e.margins[c, k], e.rows[c]) for c in plots.shown_levels(e, k)]
+    else:
+        header[:2] = (
+            "range",
+            ("mean slope" if is_curved(ex.model, e.j) else "slope") + " a day" * (column.kind == "date"),
+        )
+        ends = [column.show(value, 4) for value in e.grid[e.edges]]
+        for start, end, slope, margin, count in zip(ends, ends[1:], *e.slopes(), strict=False):
+            rows.append(row(f"{start} to {end}", slope[k], margin[k], count))
+        if len(rows) > SEGMENTS:
+            rows[SEGMENTS - 1 :] = [[f"… and {len(rows) - SEGMENTS + 1} more", "", "", ""]]
+        if column.gaps:
+            notes.append(f"Missing in {counted(e.rows[-1], 'row')}, with an effect of {_round(e.heights[-1, k])}.")
+        if ex.bootstrap.models and e.breakpoints:
+            notes.append(f"Knots, and how often resamples have them: {_knots(e)}.")
+    if partners := sorted({f.column for t in ex.model.terms if any(f.column == e.j for f in t) for f in t} - {e.j}):
+        names = [ex.model.columns[j].name for j in sorted(partners, key=lambda j: -ex.importances[j])]
+        notes.append(f"An average: it also depends on {', '.join(names[:4])}{' and more' * (len(names) > 4)}.")
+    kept = [0, 1, 2, 3] if ex.bootstrap.models else [0, 1, 3]
+    header, *rows = ([cells[c] for c in kept] for cells in (header, *rows))
+    badge = f"importance {diagnostics.percent(ex.importances[e.j])}"
+    return Card(column.name, _picture(plots.effect, e, k, span), " ".join(notes), badge, Table(header, rows))
+
+
+def _knots(e: Effect) -> str:
+    said = []
+    for knot, low, high, share in e.breakpoints[:SEGMENTS]:
+        span = f" ({e.column.show(low, 3)} to {e.column.show(high, 3)})" if low < high else ""
+        said.append(f"{e.column.show(knot, 4)}{span}, {share:.0%}")
+    return "; ".join(said)
+
+
+def _round(value: float, digits: int = 3) -> str:
+    """Without an exponent, wherever that stays short."""
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else number(value, digits)
+
+
+def _model_parts(ex: "Explanation") -> list[Part]:
+    record = ex.sample.record
+    if not isinstance(record, MARSRecord):
+        return [p._replace(rows=_cut(p.rows)) if isinstance(p, Table) else p for p in ex.summary.parts[: 4 * OUTPUTS]]
+    whole = len(ex.model.terms) <= TERMS and ex.model.coef.size <= TERMS * OUTPUTS
+    return [Table([], quality(ex.model, record), "<<"), equation(ex.model, whole)]
+
+
+def _cut(rows: Any) -> Any:
+    return rows if len(rows) <= TERMS else [*rows[:TERMS], [f"… and {len(rows) - TERMS:,} more"]]
+
+
+def _method(ex: "Explanation") -> Iterator[str]:
+    bootstrap = ex.bootstrap
+    yield bootstrap.method
+    if bootstrap.models:
+        yield (
+            "An interval is the estimate plus and minus Student's t times the spread of the resamples. "
+            "It holds for one value at a time, not for a whole curve at once."
+        )
+    if any(len(term) > 1 for term in ex.model.terms):
+        yield (
+            "A column in an interaction has a different slope in each row. Its curve and table give the mean slope "
+            "of the rows near each value (the accumulated local effect)."
+        )
+    if ex.model.guard:
+        yield "Beyond the training range, a guard holds some columns and the sum of their terms. The equation omits it."
+    if len(output_names(ex.model)) > OUTPUTS:
+        yield f"Only the first {OUTPUTS} of {len(output_names(ex.model))} outputs are shown."
+    yield "Effects describe how the model predicts. They do not show that a change in a column would cause the effect."
