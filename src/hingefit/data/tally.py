@@ -54,21 +54,24 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
         distinct += values[i] != values[i + 1]
     for i in range(min(end, len(counts))):
         total += counts[i]
-    room = min(distinct, size + 2 * TAIL + 4)
-    kept, kept_counts = np.empty(room), np.empty(room)
-    used = seen = 0
+    thinned, step = distinct > size, total / size
+    kept, kept_counts = np.empty(min(distinct, size + 2 * TAIL + 4)), np.empty(min(distinct, size + 2 * TAIL + 4))
+    top, left = end - 1, TAIL  # where the upper tail begins
+    while thinned and top > 0 and left:
+        top -= 1
+        left -= values[top] != values[top + 1]
+    used = i = 0
     rank = last_rank = due = 0.0
-    step = total / size
-    for i in range(end):
-        rank += counts[i] if len(counts) else 1.0
-        if i + 1 < end and values[i + 1] == values[i]:
+    while i < end and used < len(kept):
+        rank = rank + counts[i] if len(counts) else i + 1.0
+        i += 1
+        if i < end and values[i] == values[i - 1]:
             continue
-        seen += 1
-        at_median = last_rank <= total / 2 <= rank
-        if distinct <= size or rank >= due or at_median or seen <= TAIL or distinct - seen < TAIL:
-            kept[used], kept_counts[used] = values[i] + 0.0, rank - last_rank
-            used += 1
-            last_rank, due = rank, (np.floor(rank / step) + 1) * step
-            if used == room:
-                break
+        if not thinned or rank >= due or last_rank <= total / 2 <= rank or used < TAIL or i > top:
+            kept[used], kept_counts[used] = values[i - 1] + 0.0, rank - last_rank
+            used, last_rank = used + 1, rank
+            while thinned and due <= rank:
+                due += step
+            if thinned and used >= TAIL and not len(counts):  # a rank is a position, so leap to the next one wanted
+                i = max(i, min(int(min(due, total / 2) if rank <= total / 2 else due) - 1, top))
     return kept[:used], kept_counts[:used], gaps

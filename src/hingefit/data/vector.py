@@ -104,8 +104,9 @@ def _holds_objects(series: "nw.Series[Any]") -> bool:
 def _from_arrow(array: Any) -> Vector:
     import pyarrow as pa
 
-    if not pa.types.is_dictionary(array.type):
-        array = array.dictionary_encode()
+    array = array.dictionary_encode()
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
     cells = [_plain(level) for level in array.dictionary.to_pylist()]
     levels = [level if isinstance(level, Level) else str(level) for level in cells]
     return Vector(array.indices.cast(pa.int32()).fill_null(len(levels)).to_numpy(), "category", (*levels, None))

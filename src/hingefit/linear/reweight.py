@@ -24,6 +24,7 @@ class Derivatives(NamedTuple):
     deviance: float
     gradient: Floats  # downhill
     hessian: Floats
+    gram: Floats  # of the terms, weighted by the curvature; for one output, the Hessian itself
     noise: float  # Σ w · slope²
     curvature: float  # Σ w · curvature
 
@@ -35,6 +36,7 @@ class Fit(NamedTuple):
     dispersion: float = 1.0  # what a useless term takes from the deviance, on average
     curvature: float = 1.0  # Σ w · curvature
     converged: bool = True
+    gram: Floats = np.empty((0, 0))  # as in `Derivatives`
 
 
 def minimise(rows: Rows, basis: Basis, loss: Loss, coef: Floats, ridge: Floats, bounds: Floats, slack: float) -> Fit:
@@ -59,11 +61,15 @@ def minimise(rows: Rows, basis: Basis, loss: Loss, coef: Floats, ridge: Floats, 
         # A start outside the bounds is no standard for the steps that follow it.
         inside = not len(bounds) or (bounds @ point >= -1e-9 * (np.abs(bounds) @ np.abs(point))).all()
         best = value if inside or np.isfinite(best) else np.inf
-        fit = Fit(point.reshape(shape), found.deviance, ridge @ point**2, dispersion, found.curvature, False)
+        fit = Fit(
+            point.reshape(shape), found.deviance, ridge @ point**2, dispersion, found.curvature, False, found.gram
+        )
         if abs(gain) <= slack * dispersion + 1e-14 * value:
             shrinkage = ridge @ (point + step) ** 2
             deviance = max(value - gain - shrinkage, 0.0)
-            return Fit((point + step).reshape(shape), deviance, shrinkage, dispersion, found.curvature)
+            return Fit(
+                (point + step).reshape(shape), deviance, shrinkage, dispersion, found.curvature, True, found.gram
+            )
     return fit
 
 
@@ -96,12 +102,8 @@ def _derivatives(shard: Shard, basis: Basis, loss: Loss, coef: Floats) -> Deriva
         hessian = _softmax_hessian(shard, basis, inverse_link(loss.link, eta)) + np.kron(
             hessian, np.ones((len(eta),) * 2)
         )
-    elif len(eta) > 1:
-        hessian = np.kron(hessian, np.eye(len(eta)))
-    noise = np.square(slope).sum(axis=0) @ shard.w
-    return Derivatives(
-        loss.deviance(shard.y, eta) @ shard.w, gram[:terms, terms:].ravel(), hessian, noise, curvature @ shard.w
-    )
+    deviance, noise = loss.deviance(shard.y, eta) @ shard.w, np.square(slope).sum(axis=0) @ shard.w
+    return Derivatives(deviance, gram[:terms, terms:].ravel(), hessian, gram[:terms, :terms].copy(), noise, gram[0, 0])
 
 
 def _softmax_hessian(shard: Shard, basis: Basis, shares: Floats) -> Floats:

@@ -14,7 +14,6 @@ import numpy as np
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel
 from hingefit.mars.grid import NUMBER, Grid
-from hingefit.mars.sweep import GROUP
 
 TIE = 1e-7  # relative differences below this may be rounding, so a fixed rule decides
 ONE = np.uint64(1)  # unsigned indexes spare Numba its check for negative ones
@@ -54,10 +53,10 @@ def open_parent(
     """Starts a parent's candidates from its moments against every term and target. `inverse` is L⁻¹, for G = L Lᵀ."""
     terms, bins = len(z), len(grid.origins)
     _measure(state, parent, grid, squares, end_span, min_rows)
-    lanes = GROUP * len(moments)
+    group, lanes = moments.shape[2] // 2, terms + len(scale) + 1
     products = state.products[parent] if lanes <= state.products.shape[1] else np.empty((lanes, bins))
     for lane in range(0, terms + len(scale), 2):
-        _products(moments[lane // GROUP], lane % GROUP, grid, state.turns[parent], products[lane], products[lane + 1])
+        _products(moments[lane // group], lane % group, grid, state.turns[parent], products[lane], products[lane + 1])
     for output in range(len(scale)):
         for j in range(bins):
             state.pull[parent, output, j] = products[terms + output, j] * scale[output]
@@ -82,14 +81,14 @@ def update_from_memory(state: Candidates, grid: Grid, moments: Floats, lanes: In
 
     A term's moments against a parent are the parent's against the term. The rest of each direction is in `products`.
     """
-    terms, bins = mix.shape[1], len(grid.origins)
+    terms, bins, group = mix.shape[1], len(grid.origins), moments.shape[3] // 2
     first_term, pair, u = terms - len(z), np.zeros((bins, 4)), np.empty((2, bins))
     for parent in range(len(lanes)):
-        group, lane, products = lanes[parent] // GROUP, lanes[parent] % GROUP, state.products[parent]
+        lane, products = lanes[parent] % group, state.products[parent]
         for k in range(len(z)):
-            sums = moments[k, group]
+            sums = moments[k, lanes[parent] // group]
             for j in range(bins):
-                pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, GROUP + lane]
+                pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, group + lane]
         _products(pair, np.int64(0), grid, state.turns[parent], products[first_term], products[first_term + 1])
         one, two = u[0], u[1]
         for j in range(bins):
@@ -103,13 +102,22 @@ def update_from_memory(state: Candidates, grid: Grid, moments: Floats, lanes: In
 
 
 @kernel
+def strike_between(norm: Floats, grid: Grid, axis: int, low: float, high: float) -> None:
+    """Strikes one parent's knots between two values."""
+    for j in range(grid.axes[axis, 2], grid.axes[axis, 4]):
+        if low < grid.origins[j] < high and j != grid.axes[axis, 3] - 1:
+            norm[j] = 0.0
+
+
+@kernel
 def both_hinges(grid: Grid, moments: Floats, squares: Floats, slot: int) -> Floats:
     """For the left and the right hinge at a bin of a one-axis grid: its product with each lane, and last its norm."""
-    out, scratch = np.empty((2, GROUP * len(moments) + 1)), np.empty((3, len(grid.origins)))
+    group = moments.shape[2] // 2
+    out, scratch = np.empty((2, group * len(moments) + 1)), np.empty((3, len(grid.origins)))
     only = np.int64(0)  # a literal would compile the scans once more
     for side in range(2):
-        for lane in range(0, GROUP * len(moments), 2):
-            sums = _scan(moments[lane // GROUP], lane % GROUP, grid, only, 2 * side - 1, slot, scratch[0], scratch[1])
+        for lane in range(0, group * len(moments), 2):
+            sums = _scan(moments[lane // group], lane % group, grid, only, 2 * side - 1, slot, scratch[0], scratch[1])
             out[side, lane], out[side, lane + 1] = sums
         _scan_squares(squares, grid, only, 2 * side - 1, scratch)
         out[side, -1] = scratch[0, slot]
@@ -156,7 +164,9 @@ def _products(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, 
 
 
 @kernel
-def _scan(moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats) -> tuple[float, float]:
+def _scan(
+    moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
+) -> tuple[float, float]:
     """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
     split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
     mass, moment = np.uint64(lane), np.uint64(lane + moments.shape[1] // 2)

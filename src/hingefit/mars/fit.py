@@ -9,17 +9,14 @@ from hingefit.data.column import Floats
 from hingefit.data.rows import Rows
 from hingefit.linear.losses import Loss
 from hingefit.mars.cost import gcv, parameters, set_costs
-from hingefit.mars.forward import Growth
 from hingefit.mars.guard import Extrapolation, guarded
 from hingefit.mars.knots import polish
-from hingefit.mars.path import Path
 from hingefit.mars.prune import importances
 from hingefit.mars.reweighted import Reweighted
 from hingefit.mars.settings import Settings
 from hingefit.mars.shape import rounded
 from hingefit.mars.space import Space
 from hingefit.mars.squared import Squared
-from hingefit.model.basis import flatten
 from hingefit.model.model import Model
 from hingefit.model.record import MARSRecord, Pruning
 
@@ -52,16 +49,8 @@ class Job(NamedTuple):
 
 def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]:
     """`penalty` chooses the size, where it is not the one that guides the search."""
-    method = job.method()
-    growth = method.grow()
-    path = method.prune(growth.terms, growth.span)
-    return conclude(job, method, growth, path, job.settings.penalty if penalty is None else penalty)
-
-
-def conclude(
-    job: Job, method: Squared | Reweighted, growth: Growth, path: Path, penalty: float
-) -> tuple[Model, MARSRecord]:
-    """Takes the best size on the path, and fits it."""
+    method, penalty = job.method(), job.settings.penalty if penalty is None else penalty
+    growth, path = method.explore()
     space, settings, at = job.space, job.settings, path.best(penalty, job.settings.max_kept)
     terms = path.terms[: path.sizes[at]]
     start: Floats | None = None if job.is_least_squares else path.coefs(job.alpha)[at, : len(terms)]
@@ -69,8 +58,7 @@ def conclude(
         terms, start = polish(method, terms, start, penalty, path.dispersion)
     if job.smooth:
         terms = rounded(terms, space.columns, settings.monotone)
-    fit, r2 = method.finish(terms, job.alpha, start)
-    span = method.linearised(terms, fit).span(flatten(terms, space.columns))
+    fit, r2, gram = method.finish(terms, job.alpha, start)
     scale = method.problem.scale if isinstance(method, Squared) else 1.0
     effective = parameters(len(terms), sum(set_costs(terms).values()), max(penalty, 0))
     r2s = 1 - path.losses / path.total if path.total else np.full(len(path.losses), np.nan)
@@ -81,7 +69,7 @@ def conclude(
         r2=r2,
         deviance=float(fit.deviance),
         gcv=float(gcv(fit.deviance, effective, path.n, path.dispersion)),
-        importances=importances(span, terms, len(space.columns), np.vstack([0 * fit.coef[:1], fit.coef[1:]]) * scale),
+        importances=importances(gram, terms, len(space.columns), fit.coef * scale),
         max_degree=settings.max_degree,
         penalty=float(penalty),
         alpha=float(job.alpha),

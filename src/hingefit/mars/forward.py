@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hingefit import progress
-from hingefit.mars.cost import parameters, set_costs
+from hingefit.mars.cost import parameters
 from hingefit.mars.problem import Problem
 from hingefit.mars.search import Search
 from hingefit.mars.settings import Settings
@@ -25,7 +25,6 @@ class Growth(NamedTuple):
     terms: list[Term]  # independent, in the order that they came
     trace: tuple[Addition, ...]
     reason: StopReason
-    span: Span  # under the last weights
 
 
 def starting_terms(space: Space, settings: Settings) -> list[Term]:
@@ -40,8 +39,16 @@ def starting_terms(space: Space, settings: Settings) -> list[Term]:
     return terms
 
 
-def grow(space: Space, settings: Settings, pose: Callable[[list[Term]], Problem], reweigh: bool) -> Growth:
-    """`pose` gives the least-squares problem for some terms. With `reweigh` it is asked again as they grow."""
+def count_fixed(terms: list[Term], space: Space, settings: Settings) -> int:
+    """How many of the terms are starting terms. They come first."""
+    return len(set(starting_terms(space, settings)).intersection(terms))
+
+
+def grow(space: Space, settings: Settings, pose: Callable[[list[Term]], Problem], reweigh: bool) -> tuple[Growth, Span]:
+    """`pose` gives the least-squares problem for some terms. With `reweigh` it is asked again as they grow.
+
+    The span is under the last weights.
+    """
     terms = starting_terms(space, settings)
     search = Search(space, settings, pose(terms), terms)
     judge, trace = Judge(settings, search.problem.n, search.problem.tss - search.span.rss), []
@@ -56,10 +63,10 @@ def grow(space: Space, settings: Settings, pose: Callable[[list[Term]], Problem]
             search.reject()
             break
         search.accept(step)
-        r2 = judge.after(step.gain, rss, search.rank, sum(set_costs(search.terms).values()))
+        r2 = judge.after(step.gain, rss, search.rank, sum(search.costs.values()))
         trace.append(Addition(tuple(step.terms[: step.independent]), search.rank, r2))
         progress.listener.advance("Adding terms", search.rank, settings.max_terms)
-    return Growth(search.independent(), tuple(trace), reason or "numerical", search.span)
+    return Growth(search.independent(), tuple(trace), reason or "numerical"), search.span
 
 
 class Judge:

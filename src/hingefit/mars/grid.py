@@ -61,30 +61,33 @@ def choose_knots(values: Floats, counts: Floats, bins: int, end_span: float) -> 
     if len(values) <= bins:
         return values
     # A repeated value weighs one bin at most, which leaves the other bins to the other values.
-    total = 0.0
+    total = most = 0.0
     for count in counts:
-        total += count
+        total, most = total + count, max(most, count)
     step = total / bins
-    for _ in range(8):
+    for _ in range(8 * (most > step)):
         capped = 0.0
         for count in counts:
             capped += min(count, step)
         step = capped / bins
     knots, used = np.empty(len(values)), 0
     weight = below = 0.0
+    due, tail = step * (1 - 1e-9), max(end_span, 0.75 * total / bins)
+    low_rank = high_rank = end_span  # the next ranks wanted from the two ends, which double towards the middle
+    while 2 * high_rank <= tail:
+        high_rank *= 2
     for i in range(len(values)):
-        above = total - below - counts[i]
-        chosen = int((weight + min(counts[i], step)) / step + 1e-9) > int(weight / step + 1e-9) or counts[i] >= step
-        rank = end_span
-        while rank < 0.75 * total / bins or rank == end_span:
-            chosen |= i > 0 and below - counts[i - 1] < rank <= below
-            chosen |= i + 1 < len(values) and above - counts[i + 1] < rank <= above
-            rank *= 2
+        weight += min(counts[i], step)
+        chosen = weight >= due or counts[i] >= step
+        due += step * (weight >= due)
+        while low_rank <= min(below, tail):
+            chosen, low_rank = True, 2 * low_rank
+        below += counts[i]
+        while i + 1 < len(values) and high_rank >= end_span and total - below - counts[i + 1] < high_rank:
+            chosen, high_rank = True, high_rank / 2
         if chosen:
             knots[used] = values[i]
             used += 1
-        weight += min(counts[i], step)
-        below += counts[i]
     return knots[:used]
 
 
@@ -106,7 +109,9 @@ def bin_codes(grid: Grid, x: Floats) -> NDArray[np.uint16]:
         edges = np.empty(2 * half)  # the least value of each bin, padded to a power of two
         for k in range(1, 2 * half):
             j = first + k
-            edges[k] = np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
+            edges[k] = (
+                np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
+            )
         low, high, fill = edges[1], edges[stop - first - 1], grid.fills[a]
         for start in range(0, x.shape[1], BLOCK):
             values, out = x[grid.axes[a, 0], start : start + BLOCK], codes[a, start : start + BLOCK]

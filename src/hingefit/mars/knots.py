@@ -14,9 +14,10 @@ from hingefit.data.column import Floats
 from hingefit.linear.penalised import inverse_root
 from hingefit.linear.reweight import Fit
 from hingefit.mars.cost import gcv, parameters, set_costs
+from hingefit.mars.forward import count_fixed
 from hingefit.mars.reweighted import Reweighted
 from hingefit.mars.space import Space
-from hingefit.mars.squared import Squared, count_fixed
+from hingefit.mars.squared import Squared
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Factor, Hinge, Power, Step, Term, knots_by_column
 
@@ -145,7 +146,7 @@ class Mover:
         if not knots or (self.work > MAX_WORK and self.work > 3 * self.n * (len(terms) + len(hinges)) ** 2):
             return None
         steps = [[Step(f.column, f.knot, f.sign) if g is f else g for g in terms[k]] for k, f in hinges]
-        problem, (size, outputs) = self.method.linearised(terms, fit), fit.coef.shape
+        (problem, current), (size, outputs) = self.method.linearised(terms, fit), fit.coef.shape
         gram, width = problem.gram(flatten([*terms, *steps], self.space.columns)), size + len(steps)
         position = {knot: fit.coef.size + i for i, knot in enumerate(knots)}
         reach = np.array([_reach(self.space, *knot) for knot in knots])
@@ -157,11 +158,7 @@ class Mover:
             jacobian[np.arange(size), np.arange(size) * outputs + output] = scale
             for s, (k, hinge) in enumerate(hinges):
                 jacobian[size + s, position[hinge.column, hinge.knot]] = -hinge.sign * fit.coef[k, output] * scale
-            products = gram[:width, width + output] + gram[:width, 0] * problem.centre[output] * scale
-            if isinstance(self.method, Squared):  # its target is y, where the other's is the residual
-                products = gram[:width, width + output] - gram[:width, :size] @ (
-                    scale * (fit.coef[:, output] - problem.centre[output] * (np.arange(size) == 0))
-                )
+            products = gram[:width, width + output] - gram[:width, :size] @ current[:, output]
             matrix += jacobian.T @ gram[:width, :width] @ jacobian
             gradient += jacobian.T @ products
         root = inverse_root(matrix)

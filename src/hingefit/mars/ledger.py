@@ -8,96 +8,88 @@ from numpy.typing import NDArray
 from hingefit.data.column import Ints
 from hingefit.errors import InputError
 from hingefit.mars import scores
-from hingefit.mars.candidates import TIE, allocate, open_parent, update, update_from_memory
+from hingefit.mars.candidates import TIE, allocate, open_parent, strike_between, update, update_from_memory
 from hingefit.mars.grid import NUMBER, make_grid
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, order_levels, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.span import Span
-from hingefit.mars.sweep import GROUP, Moments, Request, sweep
+from hingefit.mars.sweep import Moments, Request, sweep
 from hingefit.model.basis import Basis
 from hingefit.model.terms import Term
 
-INTERACTION_SPAN = 2  # times the rows that a knot needs on each side: a thin corner of two columns invites wild slopes
-MINROWS = 1
+INTERACTION_SPAN = 2  # times the end span: a thin corner of two columns invites wild slopes
 MAX_BYTES = 2**35
+SWEEP_BYTES = 2**25  # the parents of a rebuilt search are swept together while their moments stay under this
 # While each candidate's products with the terms are remembered, a new term is swept on its own rows only. Otherwise
 # every parent is swept on all of its rows, which needs no memory and is the quicker way when rows are few.
 MEMORY_BYTES, ROWS_PER_TERM = 2**30, 50
-SWEEP_BYTES = 2**25  # new parents are swept together while their moments stay under this
 
 
-def spans(space: Space, parent: Term) -> tuple[float, float]:
+def least_rows(space: Space, parent: Term) -> tuple[float, float]:
     """The rows that a knot needs on each side under this parent, and that a line or a set of levels needs."""
-    return (
-        (float(INTERACTION_SPAN * space.end_span), float(MINROWS * space.end_span))
-        if parent
-        else (float(space.end_span), 0.0)
-    )
+    return (INTERACTION_SPAN * space.end_span,) * 2 if parent else (space.end_span, 0.0)
 
 
 class Ledger:
-    def __init__(self, space: Space, axes: slice, max_degree: int, problem: Problem, capacity: int) -> None:
-        self.space, self.axes, self.first_axis, self.max_degree = space, space.axes[axes], axes.start, max_degree
+    def __init__(self, space: Space, axes: slice, settings: Settings, problem: Problem, capacity: int) -> None:
+        """`capacity` is the most terms that the search may come to hold."""
+        self.space, self.settings, self.problem, self.part = space, settings, problem, axes
+        self.axes = space.axes[axes]
         self.grid = make_grid(self.axes)
         self.parents: list[int] = []  # positions among the terms
-        self._rows: dict[Term, int] = {}
-        most, outputs = capacity if max_degree > 1 else 1, len(problem.scale)
+        self._rows: dict[Term, int] = {}  # each parent's place in the state
+        self._number_axis = {axis.column: a for a, axis in enumerate(self.axes) if axis.kind == NUMBER}
+        self._columns = self.grid.axes[:, 0].copy()
+        most, outputs, bins = capacity if settings.max_degree > 1 else 1, len(problem.scale), len(self.grid.origins)
         levels = sum(len(axis.origins) for axis in self.axes if axis.kind != NUMBER)
-        needed = 8 * most * (len(self.grid.origins) * (3 + outputs) + levels * capacity)
-        if needed > MAX_BYTES:
+        if (needed := 8 * most * (bins * (3 + outputs) + levels * capacity)) > MAX_BYTES:
             raise InputError(
                 f"The search could need {needed / 2**30:,.0f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
                 "Lower max_terms or max_degree, or use fewer columns."
             )
-        affordable = MEMORY_BYTES // (8 * most * len(self.grid.origins))
-        self._remembered = int(min(capacity + outputs + GROUP, affordable, problem.n / ROWS_PER_TERM))
+        self._remembered = int(
+            min(capacity + outputs + 1, MEMORY_BYTES // (8 * most * bins), problem.n / ROWS_PER_TERM)
+        )
         # Pages are touched only as parents and terms come.
         self.state = allocate(self.grid, levels, most, outputs, capacity, self._remembered)
         self._allowed, self._min_rows = np.empty((most, len(self.axes)), np.int64), np.empty(most)
 
-    def enter(
-        self, terms: Sequence[Term], first: int, basis: Basis, span: Span, problem: Problem, settings: Settings
-    ) -> None:
+    def enter(self, terms: Sequence[Term], first: int, basis: Basis, span: Span) -> None:
         """Sweeps the rows for the terms from `first` on: against the old parents, and as parents themselves."""
-        old, size, lanes = np.array(self.parents, np.int64), len(terms), len(terms) + len(problem.scale)
-        new = [k for k in range(first, size) if self._admit(terms[k], k, settings)]
+        old, size, lanes = np.array(self.parents, np.int64), len(terms), len(terms) + len(self.problem.scale)
+        new = [k for k in range(first, size) if self._admit(terms[k], k)]
         everything, mix, z = np.arange(size), span.directions(first if len(old) else size), span.z[first:]
 
         def gather(terms: Ints, old: Ints, new: Ints, width: int) -> Moments:
-            request = Request(terms, old, mix, new, width, problem.centre)
-            return problem.rows.reduce(sweep, basis, self.grid, self.first_axis, request)
+            request = Request(terms, old, mix, new, width, self.problem.centre)
+            return self.problem.rows.reduce(sweep, basis, self.grid, self.part.start, request)
 
         if not len(old):
             together = max(1, SWEEP_BYTES // (16 * size * len(self.grid.origins)))
             for batch in (new[k : k + together] for k in range(0, len(new), together)):
-                self._open(terms, batch, gather(everything, old, np.array(batch), lanes), span, problem)
-        elif lanes + GROUP > self._remembered:
+                self._open(terms, batch, gather(everything, old, np.array(batch), lanes), span)
+        elif lanes >= self._remembered:
             moments = gather(everything, old, np.array(new, np.int64), lanes)
             update(self.state, self.grid, moments.old, z, first)
-            self._open(terms, new, moments, span, problem)
+            self._open(terms, new, moments, span)
         elif new:
             moments = gather(everything, old[:0], everything[first:], lanes)
             update_from_memory(self.state, self.grid, moments.new, old, mix, z)
-            self._open(terms, range(first, size), moments, span, problem)
+            self._open(terms, range(first, size), moments, span)
         else:
             places = np.arange(len(old) + size - first)
             moments = gather(np.concatenate((old, everything[first:])), old[:0], places[len(old) :], len(old))
             update_from_memory(self.state, self.grid, moments.new, places[: len(old)], mix, z)
 
-    def _open(self, terms: Sequence[Term], swept: Sequence[int], moments: Moments, span: Span, problem: Problem) -> None:
-        for k, sums, squares in zip(swept, moments.new, moments.squares, strict=True):
-            if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
-                limits = spans(self.space, terms[k])
-                open_parent(self.state, row, self.grid, sums, squares, span.inverse, span.z, problem.scale, *limits)
-
     def pick(self, rules: Rules, drawn: NDArray[np.bool_] | None) -> Choice:
         """The best candidate, among the `drawn` ones of all the space's axes."""
-        allowed = self._allowed if drawn is None else self._allowed * drawn[self.first_axis :][: len(self.axes)]
+        allowed = self._allowed if drawn is None else self._allowed[: len(self.parents)] * drawn[self.part]
         return Choice(*pick(self.state, self.grid, allowed, self._min_rows[: len(self.parents)], rules))
 
     def centre(self, choice: Choice) -> float:
+        """Of a chosen line."""
         return float(self.grid.origins[self.state.turns[choice.parent, choice.axis, 1]])
 
     def levels(self, choice: Choice) -> tuple[list[int], list[int]]:
@@ -116,32 +108,38 @@ class Ledger:
         else:
             self.state.norm[choice.parent, self.grid.axes[choice.axis, 3] - 1 if line else choice.slot] = 0
 
-    def keep_clear(self, parent: Term, column: int, near: tuple[float, float]) -> None:
+    def keep_clear(self, parent: Term, column: int, low: float, high: float) -> None:
         """Strikes a parent's knots between two values."""
-        for a in self._number_axes(column) if parent in self._rows else ():
-            _, _, first, split, _ = self.grid.axes[a].tolist()
-            origins, norm = self.axes[a].origins, self.state.norm[self._rows[parent]]
-            line = norm[split - 1]
-            norm[first + origins.searchsorted(near[0], "right") : first + origins.searchsorted(near[1])] = 0
-            norm[split - 1] = line
+        if parent in self._rows and column in self._number_axis:
+            strike_between(self.state.norm[self._rows[parent]], self.grid, self._number_axis[column], low, high)
 
     def close_knots(self, column: int) -> None:
-        for a in self._number_axes(column):
-            allowed = self._allowed[: len(self.parents), a]
+        if column in self._number_axis:
+            allowed = self._allowed[: len(self.parents), self._number_axis[column]]
             np.minimum(allowed, scores.LINE_ONLY, out=allowed)
 
-    def _number_axes(self, column: int) -> list[int]:
-        return [a for a, axis in enumerate(self.axes) if axis.column == column and axis.kind == NUMBER]
-
-    def _admit(self, term: Term, position: int, settings: Settings) -> bool:
+    def _admit(self, term: Term, position: int) -> bool:
         """Makes a term a parent, if it may be one."""
-        if len(term) >= self.max_degree or term in self._rows:
+        if len(term) >= self.settings.max_degree or term in self._rows:
             return False
-        used = {factor.column for factor in term}
-        allowed = [not used or (a.column not in used and settings.may_interact(used | {a.column})) for a in self.axes]
-        if not any(allowed):
+        allowed = self._allowed[len(self.parents)]
+        allowed[:] = scores.OPEN
+        for factor in term:
+            allowed[self._columns == factor.column] = scores.CLOSED
+        if term and (self.settings.monotone or self.settings.interactions):
+            used = {factor.column for factor in term}
+            allowed *= [self.settings.may_interact(used | {axis.column}) for axis in self.axes]
+        if not np.count_nonzero(allowed):
             return False
-        row = self._rows[term] = len(self.parents)
+        self._min_rows[len(self.parents)], self._rows[term] = least_rows(self.space, term)[1], len(self.parents)
         self.parents.append(position)
-        self._allowed[row], self._min_rows[row] = np.multiply(allowed, scores.OPEN), spans(self.space, term)[1]
         return True
+
+    def _open(self, terms: Sequence[Term], swept: Sequence[int], moments: Moments, span: Span) -> None:
+        """Starts the candidates of those swept terms that are new parents."""
+        for i, k in enumerate(swept):
+            if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
+                sums, squares, limits = moments.new[i], moments.squares[i], least_rows(self.space, terms[k])
+                open_parent(
+                    self.state, row, self.grid, sums, squares, span.inverse, span.z, self.problem.scale, *limits
+                )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel
+from hingefit.linear.penalised import inverse_root
 from hingefit.mars.candidates import TIE
 from hingefit.mars.cost import set_costs
 from hingefit.mars.span import RSS_FLOOR, Span
@@ -26,29 +27,24 @@ def drop_order(span: Span, terms: Sequence[Term], fixed: int, n: float, rss: flo
     """
     costs = set_costs(terms)
     uses = np.array([[factor in term for factor in costs] for term in terms], np.bool_).reshape(len(terms), -1)
-    directions, z = _factor(span)
+    kept = span.independent()
+    directions, z = span.inverse.T.take(kept, axis=0).take(kept, axis=1), span.z[kept]
     floor = RSS_FLOOR * span.total
     return _prune(directions, z, uses, np.array([*costs.values()], float), fixed, rss, floor, n)
 
 
-def importances(span: Span, terms: Sequence[Term], width: int, coef: Floats) -> Floats:
-    """For each column, the squared part of the fitted values that the terms without it cannot reproduce."""
-    kept, directions = span.independent(), _factor(span)[0]
-    z = directions.T @ (span.products(list(range(span.size)))[kept, : span.size] @ coef)
+def importances(gram: Floats, terms: Sequence[Term], width: int, coef: Floats) -> Floats:
+    """For each column, the squared part of the fitted values that the terms without it cannot reproduce, as shares."""
+    root = inverse_root(gram)
+    directions, z = root.T.copy(), root @ (gram[:, 1:] @ coef[1:])
     users: dict[int, list[int]] = {}
-    for k, position in enumerate(kept):
-        for factor in terms[position]:
+    for k, term in enumerate(terms):
+        for factor in term if gram[k, k] > 0 else ():
             users.setdefault(factor.column, []).append(k)
     shares = np.zeros(width)
     for column, using in users.items():
         shares[column] = _drop_all(directions.copy(), z.copy(), np.array(using))
     return shares / shares.sum() if shares.any() else shares
-
-
-def _factor(span: Span) -> tuple[Floats, Floats]:
-    """Vᵀ and z, of the independent terms."""
-    kept = span.independent()
-    return np.ascontiguousarray(span.inverse[kept][:, kept].T), span.z[kept]
 
 
 @kernel

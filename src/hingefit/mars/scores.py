@@ -138,9 +138,10 @@ def _best_hinge(
             total = 0.0
             for output in range(len(pull)):
                 total += (pull[output, j] - share * pull[output, line]) ** 2
-            if total > best * (1 + TIE) * left and left > ADMISSIBLE * (norm[j] + heavy * norm[line]):
-                if norm[j] > 0 and np.int64(j) != line:
-                    best, shape, slot = total / left, PAIR if paired else HEAVY if heavy else LIGHT, np.int64(j)
+            if total <= best * (1 + TIE) * left or norm[j] == 0 or np.int64(j) == line:
+                continue
+            if left > ADMISSIBLE * (norm[j] + heavy * norm[line]):
+                best, shape, slot = total / left, PAIR if paired else HEAVY if heavy else LIGHT, np.int64(j)
     return best + line_gain * (shape == PAIR), shape, slot
 
 
@@ -158,10 +159,10 @@ def _best_set(
         j = order[k]
         norm += state.norm[parent, j]
         rows += state.cross[parent, j]
-        free, total, level_u = norm, 0.0, state.level_u[parent, j + shift]
+        total, level_u = 0.0, state.level_u[parent, j + shift]
         for term in range(len(u)):
             u[term] += level_u[term]
-            free -= u[term] * u[term]
+        free = norm - np.dot(u, u)
         for output in range(len(pull)):
             pull[output] += state.pull[parent, output, j]
             total += pull[output] ** 2

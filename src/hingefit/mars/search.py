@@ -7,29 +7,31 @@ import numpy as np
 
 from hingefit.data.column import Floats
 from hingefit.mars import scores
-from hingefit.mars.candidates import allocate, both_hinges, open_parent
-from hingefit.mars.cost import LEVEL_COST
+from hingefit.mars.candidates import allocate, both_hinges, open_parent, strike_between
+from hingefit.mars.cost import LEVEL_COST, set_costs
 from hingefit.mars.grid import GAP, Axis, Grid, make_grid, number_axis
-from hingefit.mars.ledger import Ledger, spans
+from hingefit.mars.ledger import Ledger, least_rows
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
-from hingefit.mars.sweep import GROUP, Moments, Request, sweep
+from hingefit.mars.sweep import Request, sweep
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
 
 KNOT_CHARGE = 6.0  # in units of RSS / n: about what the best of many knots gains on pure noise
 AGREEMENT = 0.99  # a winner's own Gram row must confirm this share of its claimed gain
 MAX_STRIKES = 20
-MIRRORS = 1
-NO_PARENTS, NO_MIX = np.empty(0, np.int64), np.empty((2, 0))
+MIRRORS = 0
+
+_NO_PARENTS, _NO_MIX = np.empty(0, np.int64), np.empty((2, 0))
+_OPEN, _NO_LEAST = np.full((1, 1), scores.OPEN), np.zeros(1)
 
 
 class Step(NamedTuple):
     """A verified addition, already in the span but not yet in the candidates."""
 
-    terms: list[Term]  # a second term may be a mirror image that only serves as a parent
+    terms: list[Term]  # a second term may be a complement that only serves as a parent
     independent: int  # how many of them enlarge the span
     gain: float
 
@@ -39,36 +41,31 @@ class Search:
 
     def __init__(self, space: Space, settings: Settings, problem: Problem, terms: Sequence[Term]) -> None:
         self.space, self.settings, self.problem = space, settings, problem
-        self.terms = list(terms)
-        self.basis = flatten(terms, space.columns)
-        self.span = problem.span(self.basis, capacity=2 * max(settings.max_terms, len(terms)) + 2)
+        self.terms, self.costs, self.basis = list(terms), set_costs(terms), flatten(terms, space.columns)
+        complements = settings.max_terms if any(column.levels for column in space.columns) or MIRRORS else 0
+        capacity = len(terms) + settings.max_terms + complements + 1
+        self.span = problem.span(self.basis, capacity)
         self.rank = len(self.span.independent())
-        self.knots: dict[int, set[float]] = {}
-        self.near: dict[tuple[Term, int], list[tuple[float, float]]] = {}  # too near a knot of this parent and column
-        parts = [(0, space.shared, settings.max_degree), (space.shared, len(space.axes), 1)]
-        capacity = len(self.span.gram)
-        self.ledgers = [Ledger(space, slice(a, b), degree, problem, capacity) for a, b, degree in parts if a < b]
+        parts = [
+            (slice(0, space.shared), settings),
+            (slice(space.shared, len(space.axes)), settings._replace(max_degree=1)),
+        ]
+        self._ledgers = [Ledger(space, axes, own, problem, capacity) for axes, own in parts if space.axes[axes]]
+        self._knots: dict[int, set[float]] = {}
+        self._near: dict[tuple[Term, int], set[tuple[float, float]]] = {}  # too near a knot of this parent and column
         self._swept = 0  # terms that the candidates know of
 
     def propose(self) -> Step | None:
         """None where no candidate is left that the arithmetic can confirm."""
         self._catch_up()
-        rules = Rules(
-            self.span.rss,
-            self.problem.n,
-            KNOT_CHARGE,
-            2 * LEVEL_COST,
-            self.span.size,
-            self.settings.max_terms - self.rank,
-        )
-        drawn = None
+        room, drawn = self.settings.max_terms - self.rank, None
+        rules = Rules(self.span.rss, self.problem.n, KNOT_CHARGE, 2 * LEVEL_COST, self.span.size, room)
         if (share := self.settings.column_share) < 1:
             axes = len(self.space.axes)
             drawn = np.random.default_rng([self.settings.seed, self.rank]).permutation(axes) < share * axes
-        for _ in range(MAX_STRIKES if self.ledgers else 0):
-            choice, ledger = max(
-                ((each.pick(rules, drawn), each) for each in self.ledgers), key=lambda pair: pair[0].score
-            )
+        for _ in range(MAX_STRIKES if self._ledgers else 0):
+            choices = [ledger.pick(rules, drawn) for ledger in self._ledgers]
+            choice, ledger = max(choices), self._ledgers[choices.index(max(choices))]
             if choice.shape == scores.NOTHING:
                 if drawn is None:
                     break
@@ -77,37 +74,37 @@ class Search:
             step = self._verify(ledger, choice, rules)
             if step and step.gain >= AGREEMENT * choice.gain:
                 return step
-            self.span.size = len(self.terms)
+            self.reject()
             ledger.strike(choice, line=bool(step and choice.shape == scores.PAIR and step.independent == 1))
         return None
 
-    def independent(self) -> list[Term]:
-        return [self.terms[k] for k in self.span.independent()]
-
     def accept(self, step: Step) -> None:
         self.terms += step.terms
+        self.costs |= set_costs(step.terms[:1])
         self.basis = flatten(step.terms, self.space.columns, onto=self.basis)
         self.rank += step.independent
 
     def reject(self) -> None:
         self.span.size = len(self.terms)
 
+    def independent(self) -> list[Term]:
+        return [self.terms[k] for k in self.span.independent()]
+
     def _catch_up(self) -> None:
         """Tells the candidates of the terms added since the last sweep."""
         first, self._swept = self._swept, len(self.terms)
-        for ledger in self.ledgers:
-            ledger.enter(self.terms, first, self.basis, self.span, self.problem, self.settings)
-        for term in self.terms[first:]:
-            if term and isinstance(hinge := term[-1], Hinge) and hinge.knot not in self.knots.get(hinge.column, ()):
-                self.knots.setdefault(hinge.column, set()).add(hinge.knot)
-                near = self.space.surroundings(hinge.column, hinge.knot)
-                self.near.setdefault((term[:-1], hinge.column), []).append(near)
-                for ledger in self.ledgers:
-                    ledger.keep_clear(term[:-1], hinge.column, near)
+        for ledger in self._ledgers:
+            ledger.enter(self.terms, first, self.basis, self.span)
+        for parent, column, knot in {
+            (t[:-1], f.column, f.knot) for t in self.terms[first:] for f in t[-1:] if isinstance(f, Hinge)
+        }:
+            near = self.space.surroundings(column, knot)
+            self._knots.setdefault(column, set()).add(knot)
+            self._near.setdefault((parent, column), set()).add(near)
+            self._ledgers[0].keep_clear(parent, column, *near)
         for column, most in self.settings.max_knots.items():
-            if len(self.knots.get(column, ())) >= most:
-                for ledger in self.ledgers:
-                    ledger.close_knots(column)
+            if self._ledgers and len(self._knots.get(column, ())) >= most:
+                self._ledgers[0].close_knots(column)
 
     def _verify(self, ledger: Ledger, choice: Choice, rules: Rules) -> Step | None:
         """Sweeps the winner's axis again, finely, for its exact place and its own Gram rows."""
@@ -116,67 +113,56 @@ class Search:
             return self._add_set(parent, axis, ledger.levels(choice))
         if choice.shape == scores.LINE:
             return self._add_line(parent, axis, ledger.centre(choice))
-        return self._add_hinges(parent, self.space.window(axis, ledger.grid.origins[choice.slot]), rules)
+        return self._add_hinges(parent, self.space.window(axis, choice.slot - ledger.grid.axes[choice.axis, 2]), rules)
 
-    def _probe(self, parent: int, grid: Grid) -> Moments:
-        size, centre = len(self.terms), self.problem.centre
-        request = Request(np.arange(size), NO_PARENTS, NO_MIX, np.array([parent]), size + len(centre), centre)
-        return self.problem.rows.reduce(sweep, self.basis, grid, None, request)
+    def _probe(self, parent: int, axis: Axis) -> tuple[Grid, Floats, Floats]:
+        """A parent's moments against every term and target, and its squares, along one axis."""
+        grid, size, centre = make_grid([axis]), len(self.terms), self.problem.centre
+        request = Request(np.arange(size), _NO_PARENTS, _NO_MIX, np.array([parent]), size + len(centre), centre)
+        moments = self.problem.rows.reduce(sweep, self.basis, grid, None, request)
+        return grid, moments.new[0], moments.squares[0]
 
     def _add_line(self, parent: int, axis: Axis, centre: float) -> Step:
-        grid = make_grid([number_axis(axis.column, axis.fill, np.array([centre]))])
-        moments = self._probe(parent, grid)
-        left, right = both_hinges(grid, moments.new[0], moments.squares[0], 1)
+        left, right = both_hinges(*self._probe(parent, number_axis(axis.column, axis.fill, np.array([centre]))), 1)
         line = right - left
         line[-1] = right[-1] + left[-1]
         return self._add(parent, [(Power(axis.column, centre), line)])
 
     def _add_hinges(self, parent: int, axis: Axis, rules: Rules) -> Step | None:
-        grid, term = make_grid([axis]), self.terms[parent]
-        moments = self._probe(parent, grid)
-        state = allocate(grid, 0, 1, len(self.problem.centre), 0, 0)
-        end_span, min_rows = spans(self.space, term)
-        sums, squares, span = moments.new[0], moments.squares[0], self.span
-        open_parent(state, 0, grid, sums, squares, span.inverse, span.z, self.problem.scale, end_span, min_rows)
-        for low, high in self.near.get((term, axis.column), ()):
-            near = (low < grid.origins) & (grid.origins < high)
-            near[axis.lower - 1] = False
-            state.norm[0, near] = 0
-        choice = Choice(*pick(state, grid, _OPEN, _NO_LEAST, rules._replace(knot_charge=0.0)))
-        if choice.shape not in (scores.PAIR, scores.LIGHT, scores.HEAVY):
+        term, span, scale = self.terms[parent], self.span, self.problem.scale
+        grid, sums, squares = self._probe(parent, axis)
+        state = allocate(grid, 0, 1, len(scale), 0, 0)
+        open_parent(state, 0, grid, sums, squares, span.inverse, span.z, scale, *least_rows(self.space, term))
+        for near in self._near.get((term, axis.column), ()):
+            strike_between(state.norm[0], grid, 0, *near)
+        _, _, shape, _, _, slot = pick(state, grid, _OPEN, _NO_LEAST, Rules(*rules[:2], 0.0, *rules[3:]))
+        if shape not in (scores.PAIR, scores.LIGHT, scores.HEAVY):
             return None
-        sides, knot = both_hinges(grid, sums, squares, choice.slot), float(grid.origins[choice.slot])
-        first = int((choice.slot >= state.turns[0, 0, 0]) != (choice.shape == scores.HEAVY))
-        hinges = [(Hinge(axis.column, knot, 2 * side - 1), sides[side]) for side in (first, 1 - first)]
-        return self._add(parent, hinges, mirror=choice.shape != scores.PAIR)
+        products, knot = both_hinges(grid, sums, squares, slot), float(grid.origins[slot])
+        first = int((slot >= state.turns[0, 0, 0]) != (shape == scores.HEAVY))
+        sides = (first, 1 - first) if shape == scores.PAIR or (MIRRORS and self._has_room(parent)) else (first,)
+        return self._add(parent, [(Hinge(axis.column, knot, 2 * side - 1), products[side]) for side in sides])
 
     def _add_set(self, parent: int, axis: Axis, sides: tuple[list[int], list[int]]) -> Step:
-        moments = self._probe(parent, make_grid([axis]))
-        products = moments.new[0, :, :, :GROUP].transpose(1, 0, 2).reshape(len(axis.origins), -1)
-        products = np.hstack([products, moments.squares[0, :, :1]])
+        _, sums, squares = self._probe(parent, axis)
+        products = np.hstack([*sums[:, :, : sums.shape[2] // 2], squares[:, :1]])
         if axis.kind == GAP:
             return self._add(parent, [(Gap(axis.column), products[1])])
-        choices = len(sides[0]) + len(sides[1])
-        sets: list[tuple[Factor, Floats]]
-        sets = [(Levels(axis.column, tuple(codes), choices), products[codes].sum(axis=0)) for codes in sides]
-        return self._add(parent, sets, mirror=True)
+        # The other side adds nothing to the span, but is a parent of its own.
+        choices, wanted = len(sides[0]) + len(sides[1]), sides[: 1 + self._has_room(parent)]
+        return self._add(
+            parent, [(Levels(axis.column, tuple(codes), choices), products[codes].sum(axis=0)) for codes in wanted]
+        )
 
-    def _add(self, parent: int, factors: Sequence[tuple[Factor, Floats]], mirror: bool = False) -> Step:
-        """Each factor comes with its term's products with the terms and the targets, and last its squared norm.
+    def _has_room(self, parent: int) -> bool:
+        """Whether a child of this parent could have children."""
+        return len(self.terms[parent]) + 1 < self.settings.max_degree and self.rank + 1 < self.settings.max_terms
 
-        With `mirror`, the second term is the first's mirror image. It lies in the span, but is a parent of its own.
-        """
-        size, outputs, term = self.span.size, len(self.problem.scale), self.terms[parent]
-        if mirror and (
-            not MIRRORS or len(term) + 1 == self.settings.max_degree or self.rank + 1 == self.settings.max_terms
-        ):
-            factors = factors[:1]
-        # Two terms of one step share no rows, so their product is zero.
-        gains = [
-            self.span.append(row[:size], row[-1], row[size : size + outputs] * self.problem.scale) for _, row in factors
-        ]
-        terms = [(*term, factor) for factor, _ in factors]
-        return Step(terms, sum(gain >= 0 for gain in gains), sum(max(gain, 0) for gain in gains))
-
-
-_OPEN, _NO_LEAST = np.full((1, 1), scores.OPEN), np.zeros(1)
+    def _add(self, parent: int, factors: Sequence[tuple[Factor, Floats]]) -> Step:
+        """Each factor comes with its term's products with the terms and the targets, and last its squared norm."""
+        size, scale, terms, independent, total = self.span.size, self.problem.scale, [], 0, 0.0
+        for factor, row in factors:  # two terms of one step share no rows, so their product is zero
+            gain = self.span.append(row[:size], row[-1], row[size : size + len(scale)] * scale)
+            terms.append((*self.terms[parent], factor))
+            independent, total = independent + (gain >= 0), total + max(gain, 0)
+        return Step(terms, independent, total)

@@ -11,6 +11,7 @@ from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.rows import Rows, Shard
 from hingefit.data.tally import Tally
 from hingefit.errors import InputError
+from hingefit.kernel import kernel
 from hingefit.mars.grid import CATEGORY, GAP, Axis, Grid, bin_codes, choose_knots, level_axis, make_grid, number_axis
 from hingefit.mars.settings import Settings
 from hingefit.model.terms import Term, knots_by_column
@@ -33,10 +34,10 @@ class Space(NamedTuple):
     min_span: float
     end_span: float
 
-    def window(self, axis: Axis, knot: float) -> Axis:
-        """The axis with every fine knot between the coarse neighbours of `knot`."""
+    def window(self, axis: Axis, slot: int) -> Axis:
+        """The axis with every fine knot between the coarse neighbours of the knot in this bin."""
         coarse, fine = axis.origins, self.tallies[axis.column].values
-        below, above = coarse.searchsorted(knot) - 1, coarse.searchsorted(knot, "right")
+        below, above = slot - 1 - (slot == axis.lower), slot + 1
         start = fine.searchsorted(coarse[below], "right") if below >= 0 else 0
         stop = fine.searchsorted(coarse[above]) if above < len(coarse) else len(fine)
         return number_axis(axis.column, axis.fill, fine[start:stop])
@@ -55,16 +56,7 @@ class Space(NamedTuple):
     def surroundings(self, column: int, knot: float) -> tuple[float, float]:
         """The values `min_span` rows below and above a knot."""
         values, counts, _ = self.tallies[column]
-        at, reach = int(values.searchsorted(knot)), math.ceil(self.min_span)
-        low, high, below, above = at, min(at, len(values) - 1), 0.0, 0.0
-        for _ in range(reach):
-            if low > 0 and below < self.min_span:
-                low -= 1
-                below += counts[low]
-            if high + 1 < len(values) and above < self.min_span:
-                high += 1
-                above += counts[high]
-        return values[low], values[high]
+        return _surroundings(values, counts, int(values.searchsorted(knot)), self.min_span)
 
 
 def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Settings) -> Space:
@@ -91,7 +83,19 @@ def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Setti
             axes.append(level_axis(j, GAP, fill, 2))
     if axes or solitary:
         rows = rows.map(_with_codes, make_grid(axes + solitary)).keep()
-    return Space(rows, columns, tallies, axes + solitary, len(axes), min_span, end_span)
+    return Space(rows, columns, tallies, axes + solitary, len(axes), float(min_span), float(end_span))
+
+
+@kernel
+def _surroundings(values: Floats, counts: Floats, at: int, rows: float) -> tuple[float, float]:
+    low, high, below, above = at, at, 0.0, 0.0
+    while low > 0 and below < rows:
+        low -= 1
+        below += counts[low]
+    while high + 1 < len(values) and above < rows:
+        high += 1
+        above += counts[high]
+    return values[low], values[high]
 
 
 def _with_codes(shard: Shard, grid: Grid) -> Shard:

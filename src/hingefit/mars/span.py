@@ -15,8 +15,9 @@ class Span:
 
     def __init__(self, capacity: int, squares: Floats) -> None:
         """`squares` holds each target's sum of squares."""
-        self.size = 0
-        self.total = float(squares.sum())
+        self.size = 0  # setting it lower takes the last terms back
+        self._explained = [0.0] * (capacity + 1)  # at each size
+        self.total, self._squares = float(squares.sum()), squares
         self.gram = np.zeros((capacity, capacity + len(squares)))  # lower triangle, then the products with the targets
         self._inverse = np.zeros((capacity, capacity))
         self._z = np.zeros((capacity, len(squares)))
@@ -24,7 +25,7 @@ class Span:
     @classmethod
     def of(cls, gram: Floats, terms: int, capacity: int) -> "Span":
         """From the Gram matrix of the terms and then the targets."""
-        span = cls(capacity, gram.diagonal()[terms:])
+        span = cls(capacity, gram.diagonal()[terms:].copy())
         for term in range(terms):
             span.append(gram[term, :term], gram[term, term], gram[term, terms:])
         return span
@@ -41,7 +42,7 @@ class Span:
 
     @property
     def rss(self) -> float:
-        return max(self.total - float(np.vdot(self.z, self.z)), 0.0)
+        return max(self.total - self._explained[self.size], 0.0)
 
     def independent(self) -> list[int]:
         return np.flatnonzero(self._inverse.diagonal()[: self.size]).tolist()  # type: ignore[no-any-return]
@@ -53,18 +54,24 @@ class Span:
         return rows
 
     def products(self, terms: list[int]) -> Floats:
-        """The Gram matrix of some terms, beside their products with the targets."""
-        lower = self.gram[np.ix_(terms, terms)]
-        lower = np.where(np.greater_equal.outer(terms, terms), lower, lower.T)
-        return np.hstack([lower, self.gram[terms, len(self.gram) :]])
+        """The Gram matrix of some terms and then the targets, but for the products of two different targets."""
+        lower = np.zeros((self.size + len(self._squares),) * 2)
+        lower[: self.size, : self.size] = self.gram[: self.size, : self.size]
+        lower[self.size :, : self.size] = self.gram[: self.size, len(self.gram) :].T
+        full = lower + lower.T
+        np.fill_diagonal(full, np.concatenate((lower.diagonal()[: self.size], self._squares)))
+        chosen = [*terms, *range(self.size, len(full))]
+        return full.take(chosen, axis=0).take(chosen, axis=1)
 
     def append(self, products: Floats, norm: float, targets: Floats) -> float:
         """Takes a term's products with the first terms (later ones are zero), itself and the targets.
 
         Returns the fall in RSS, or −1 if the term adds nothing.
         """
+        gain = _append(self.gram, self._inverse, self._z, self.size, products, norm, targets)
+        self._explained[self.size + 1] = self._explained[self.size] + max(gain, 0.0)
         self.size += 1
-        return _append(self.gram, self._inverse, self._z, self.size - 1, products, norm, targets)
+        return gain
 
 
 @kernel

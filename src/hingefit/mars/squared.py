@@ -9,7 +9,7 @@ from hingefit.linear.losses import Loss
 from hingefit.linear.penalised import nested_solutions, variances
 from hingefit.linear.reweight import Fit
 from hingefit.linear.solve import least_squares
-from hingefit.mars.forward import Growth, grow, starting_terms
+from hingefit.mars.forward import Growth, count_fixed, grow
 from hingefit.mars.path import Path
 from hingefit.mars.problem import Problem, pose
 from hingefit.mars.prune import drop_order
@@ -27,58 +27,62 @@ class Squared:
         self.space, self.settings, self.loss = space, settings, Loss()
         self.problem = pose(space.rows)
         self.constant = self.problem.centre[None]
+        self._units = 1 / np.where(self.problem.scale > 0, self.problem.scale, 1)
+        self._known: dict[Term, int] = {}  # places in `_products`, the latest Gram matrix of terms and targets
+        self._products = np.empty((0, 0))
 
-    def grow(self) -> Growth:
-        return grow(self.space, self.settings, lambda _: self.problem, reweigh=False)
-
-    def prune(self, terms: list[Term], span: Span | None = None) -> Path:
-        """`span`, if given, has `terms` as its independent ones."""
-        if span is None:
-            span = self._span(terms)
-            terms = [terms[k] for k in span.independent()]
-        fixed, kept = count_fixed(terms, self.space, self.settings), span.independent()
-        order, losses, extras = drop_order(span, terms, fixed, self.problem.n, span.rss)
-        coefs = partial(self._nested, span, [kept[k] for k in order], fixed)
-        sizes, ranked = np.arange(fixed, len(terms) + 1), [terms[k] for k in order]
-        return Path(ranked, sizes, losses[fixed - 1 :], extras[fixed - 1 :], self.problem.tss, self.problem.n, coefs)
+    def explore(self) -> tuple[Growth, Path]:
+        """The forward and the backward pass."""
+        growth, span = grow(self.space, self.settings, lambda _: self.problem, reweigh=False)
+        fixed, kept, problem = count_fixed(growth.terms, self.space, self.settings), span.independent(), self.problem
+        order, losses, extras = drop_order(span, growth.terms, fixed, problem.n, span.rss)
+        ranked = [growth.terms[k] for k in order]
+        self._remember(ranked, span.products([kept[k] for k in order]))
+        sizes, coefs = (
+            np.arange(fixed, len(ranked) + 1),
+            partial(_nested, self._products, self._units, problem.centre, fixed),
+        )
+        return growth, Path(ranked, sizes, losses[fixed - 1 :], extras[fixed - 1 :], problem.tss, problem.n, coefs)
 
     def trial(self, terms: list[Term], start: Floats | None = None) -> Fit:
         """A quick fit without a ridge, good enough to compare terms by."""
-        span = self._span(terms)
-        return Fit(self._in_units(span.inverse.T @ span.z), span.rss, dispersion=span.rss / self.problem.n)
+        span = Span.of(self._gram(terms), len(terms), len(terms))
+        coef = span.inverse.T @ span.z * self._units
+        coef[0] += self.problem.centre
+        return Fit(coef, span.rss, dispersion=span.rss / self.problem.n)
 
-    def linearised(self, terms: list[Term], fit: Fit) -> Problem:
-        return self.problem
+    def linearised(self, terms: list[Term], fit: Fit) -> tuple[Problem, Floats]:
+        """The problem whose least-squares fit is the next step, and the coefficients on its scale before that step."""
+        return self.problem, (fit.coef - self.constant * np.eye(len(terms), 1)) * self.problem.scale
 
-    def finish(self, terms: list[Term], alpha: float, start: Floats | None = None) -> tuple[Fit, float]:
-        """The final fit, whose deviance is the RSS of its real residuals, and its R²."""
-        problem, basis, size = self.problem, flatten(terms, self.space.columns), len(terms)
-        solution = least_squares(problem.rows, terms, self.space.columns, centre=problem.centre, basis=basis)
+    def finish(self, terms: list[Term], alpha: float, start: Floats | None = None) -> tuple[Fit, float, Floats]:
+        """The final fit, whose deviance is the RSS of its real residuals; its R²; and its terms' Gram matrix."""
+        problem, products, size = self.problem, self._gram(terms), len(terms)
+        units = np.concatenate((np.ones(size), self._units))
+        unscaled, gram = products * units * units[:, None], products[:size, :size]
+        solution = least_squares(problem.rows, terms, self.space.columns, centre=problem.centre, products=unscaled)
         coef, rss = solution.coef, solution.rss
         if alpha:
-            gram = problem.gram(basis)[:size, :size]
             ridge = alpha * variances(gram)
             change = -nested_solutions(gram + np.diag(ridge), ridge[:, None] * coef)[-1]
-            coef, rss = coef + change, rss + np.einsum("to,ts,so->o", change, gram, change)
+            coef, rss = coef + change, rss + (change * (gram @ change)).sum(axis=0)
         r2 = 1 - float(rss @ problem.scale**2) / problem.tss if problem.tss else np.nan
-        return Fit(coef, float(rss.sum())), r2
+        return Fit(coef, float(rss.sum())), r2, gram
 
-    def _span(self, terms: list[Term]) -> Span:
-        return self.problem.span(flatten(terms, self.space.columns))
+    def _gram(self, terms: list[Term]) -> Floats:
+        """Of the terms and then the scaled targets. It takes a pass only if a term is new."""
+        if not all(term in self._known for term in terms):
+            self._remember(terms, self.problem.gram(flatten(terms, self.space.columns)))
+        places = [*(self._known[term] for term in terms), *range(-len(self._units), 0)]
+        return self._products.take(places, axis=0).take(places, axis=1)
 
-    def _nested(self, span: Span, order: list[int], fixed: int, alpha: float) -> Floats:
-        products = span.products(order)
-        gram = products[:, : len(order)]
-        return self._in_units(nested_solutions(gram + np.diag(alpha * variances(gram)), products[:, len(order) :]))[
-            fixed - 1 :
-        ]
-
-    def _in_units(self, coef: Floats) -> Floats:
-        coef = coef / np.where(self.problem.scale > 0, self.problem.scale, 1)
-        coef[..., 0, :] += self.problem.centre
-        return coef
+    def _remember(self, terms: list[Term], products: Floats) -> None:
+        self._known, self._products = {term: k for k, term in enumerate(terms)}, products
 
 
-def count_fixed(terms: list[Term], space: Space, settings: Settings) -> int:
-    """How many of the terms pruning must keep. They come first."""
-    return len(set(starting_terms(space, settings)).intersection(terms))
+def _nested(products: Floats, units: Floats, centre: Floats, fixed: int, alpha: float) -> Floats:
+    size = len(products) - len(centre)
+    gram = products[:size, :size]
+    coefs = nested_solutions(gram + np.diag(alpha * variances(gram)), products[:size, size:])[fixed - 1 :] * units
+    coefs[:, 0] += centre
+    return coefs

@@ -20,7 +20,7 @@ from hingefit.mars.grid import NUMBER, Grid, bin_codes
 from hingefit.model.basis import Basis, evaluate_term
 
 BLOCK = 1024
-GROUP = 4  # lanes of a new parent that are added at once
+GROUP = 8  # lanes of a new parent that are added at once
 GATHER_COST = 25  # of copying a row, in evaluations of a term on it
 TILE = 12  # axes at a time, so that one parent's bins stay in the first-level cache
 
@@ -40,7 +40,7 @@ class Request(NamedTuple):
 
 class Moments(NamedTuple):
     old: Floats  # (old parents, bins, 4) first lane, second lane, and each times the offset
-    new: Floats  # (new parents, groups of lanes, bins, 2 · GROUP) likewise
+    new: Floats  # (new parents, groups of lanes, bins, 2 · lanes in a group) likewise
     squares: Floats  # (new parents, bins, 5) w B² times 1, offset and offset²; rows; and rows away from the origin
 
 
@@ -85,7 +85,9 @@ def _gather(
         used[grid.axes[a, 0]] = 1
     for j in range(len(floats)):
         if j >= len(x) or used[j]:
-            source = x[j] if j < len(x) else y[j - len(x)] if j < len(floats) - 2 else w if j < len(floats) - 1 else counts
+            source = (
+                x[j] if j < len(x) else y[j - len(x)] if j < len(floats) - 2 else w if j < len(floats) - 1 else counts
+            )
             out = floats[j]
             for k in range(len(rows)):
                 out[k] = source[rows[k]]
@@ -110,9 +112,13 @@ def _sweep(
     terms, old, axes, bins = len(request.terms), len(request.old), len(grid.axes), len(grid.origins)
     # Allocated here because Numba aligns its arrays to a whole vector, which NumPy does not.
     pairs, squares = np.zeros((old, bins, 4)), np.zeros((len(request.new), bins, 5))
-    groups = np.zeros((len(request.new), (request.width + GROUP - 1) // GROUP, bins, 2 * GROUP))
+    together = 2 if request.width <= 2 else GROUP
+    groups = np.zeros((len(request.new), (request.width + together - 1) // together, bins, 2 * together))
     parents, tiles, block = old + len(request.new), (axes + TILE - 1) // TILE, min(BLOCK, len(w))
-    lanes = np.zeros((terms + len(y) + GROUP + 2, block + 8))  # terms, targets, padding, and the two mixtures
+    lanes = np.empty((terms + len(y) + GROUP + 2, block + 8))  # terms, targets, padding, and the two mixtures
+    for lane in range(terms + len(y), len(lanes)):
+        for i in range(block):
+            lanes[lane, i] = 0.0
     support, sizes = np.empty((parents, block), np.uint32), np.empty(parents, np.int64)
     slots, offsets = np.empty(block * TILE, np.uint32), np.empty(block * TILE)
     for start in range(0, len(w), BLOCK):
@@ -125,18 +131,23 @@ def _sweep(
         for tile in range(tiles):
             first, last = tile * axes // tiles, (tile + 1) * axes // tiles
             _locate(grid, first, last, x, codes, start, stop, slots, offsets)
-            for k in range(old):
-                sums, parent = pairs[k], lanes[request.old[k]]
-                for i in support[k, : sizes[k]]:
-                    _add_pair(sums, lanes, len(lanes) - 2, i, parent[i] * weights[i], slots, offsets, last - first)
-            for k in range(parents - old):
-                rows, parent = support[old + k, : sizes[old + k]], lanes[request.new[k]]
-                for group in range(groups.shape[1]):
-                    sums = groups[k, group]
+            for k in range(parents):
+                rows, parent = support[k, : sizes[k]], lanes[request.old[k] if k < old else request.new[k - old]]
+                if k < old or together == 2:
+                    sums, lane = (pairs[k], len(lanes) - 2) if k < old else (groups[k - old, 0], 0)
                     for i in rows:
-                        _add_group(sums, lanes, group * GROUP, i, parent[i] * weights[i], slots, offsets, last - first)
-                if request.width > terms:
-                    _add_squares(squares[k], rows, parent, weights, counts[start:stop], slots, offsets, last - first)
+                        _add_pair(sums, lanes, lane, i, parent[i] * weights[i], slots, offsets, last - first)
+                else:
+                    for group in range(groups.shape[1]):
+                        sums = groups[k - old, group]
+                        for i in rows:
+                            _add_group(
+                                sums, lanes, group * GROUP, i, parent[i] * weights[i], slots, offsets, last - first
+                            )
+                if k >= old and request.width > terms:
+                    _add_squares(
+                        squares[k - old], rows, parent, weights, counts[start:stop], slots, offsets, last - first
+                    )
     return pairs, groups, squares
 
 
@@ -144,7 +155,7 @@ def _sweep(
 def _fill_lanes(basis: Basis, request: Request, x: Floats, y: Floats, start: int, stop: int, lanes: Floats) -> None:
     terms, size = len(request.terms), stop - start
     one, two = lanes[-2], lanes[-1]
-    for i in range(size):
+    for i in range(size * (len(request.old) > 0)):
         one[i] = two[i] = 0.0
     for term in range(terms):
         values = lanes[term, :size]
@@ -209,10 +220,9 @@ def _add_squares(
         square, count, at = parent[i] * parent[i] * weights[i], counts[i], np.uint64(i * width)
         for a in range(np.uint64(width)):
             slot, offset = slots[at + np.uint64(a)], offsets[at + np.uint64(a)]
-            sums[slot, 0] += square
-            sums[slot, 1] += square * offset
-            sums[slot, 2] += square * offset * offset
-            sums[slot, 3] += count
+            cell = sums[slot, 0], sums[slot, 1], sums[slot, 2], sums[slot, 3]
+            sums[slot, 0], sums[slot, 1] = cell[0] + square, cell[1] + square * offset
+            sums[slot, 2], sums[slot, 3] = cell[2] + square * offset * offset, cell[3] + count
             sums[slot, 4] += count * (offset != 0)
 
 
@@ -222,9 +232,13 @@ def _row_adder(group: int) -> Any:
     Written on LLVM's vectors, which it fits to any processor.
     """
 
-    def add(_: Any, sums: Any, lanes: Any, lane: Any, row: Any, scale: Any, slots: Any, offsets: Any, width: Any) -> Any:
+    def add(
+        _: Any, sums: Any, lanes: Any, lane: Any, row: Any, scale: Any, slots: Any, offsets: Any, width: Any
+    ) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            sums, lanes, slots, offsets = (context.make_array(signature.args[k])(context, builder, args[k]) for k in (0, 1, 5, 6))
+            sums, lanes, slots, offsets = (
+                context.make_array(signature.args[k])(context, builder, args[k]) for k in (0, 1, 5, 6)
+            )
             lane, row, scale, width = args[2], args[3], args[4], args[7]
             vector, stride = ir.VectorType(ir.DoubleType(), 2 * group), builder.extract_value(lanes.shape, 1)
 
@@ -237,12 +251,19 @@ def _row_adder(group: int) -> Any:
             def load(array: Any, index: Any) -> Any:
                 return builder.load(builder.gep(array.data, [index]))
 
-            values = [load(lanes, builder.add(builder.mul(builder.add(lane, lane.type(k)), stride), row)) for k in range(group)]
+            values = [
+                load(lanes, builder.add(builder.mul(builder.add(lane, lane.type(k)), stride), row))
+                for k in range(group)
+            ]
             scaled = builder.fmul(pack(values * 2), pack([scale] * 2 * group))
             with cgutils.for_range(builder, width) as axis:
                 at = builder.add(builder.mul(row, width), axis.index)
-                cell = builder.gep(builder.bitcast(sums.data, vector.as_pointer()), [builder.zext(load(slots, at), at.type)])
-                part = builder.fmul(scaled, pack([ir.DoubleType()(1)] * group + [load(offsets, at)] * group), flags=["contract"])
+                cell = builder.gep(
+                    builder.bitcast(sums.data, vector.as_pointer()), [builder.zext(load(slots, at), at.type)]
+                )
+                part = builder.fmul(
+                    scaled, pack([ir.DoubleType()(1)] * group + [load(offsets, at)] * group), flags=["contract"]
+                )
                 builder.store(builder.fadd(builder.load(cell, align=8), part, flags=["contract"]), cell, align=8)
 
         return types.void(sums, lanes, types.intp, types.intp, scale, slots, offsets, types.intp), generate

@@ -16,7 +16,7 @@ from hingefit.data.column import Floats
 from hingefit.data.folds import Fold
 from hingefit.data.rows import Shard
 from hingefit.linear.losses import Loss
-from hingefit.mars.fit import Job, conclude
+from hingefit.mars.fit import Job, fit_mars
 from hingefit.mars.guard import guarded, widened, widest
 from hingefit.mars.path import Path
 from hingefit.mars.settings import default_penalty
@@ -103,10 +103,7 @@ def tune_by_gcv(job: Job) -> tuple[Model, MARSRecord]:
     """The degree and size of least GCV, without folds."""
     best: tuple[Model, MARSRecord] | None = None
     for degree in _degrees(job):
-        trial = at_degree(job, degree)
-        method = trial.method()
-        growth = method.grow()
-        fitted = conclude(trial, method, growth, method.prune(growth.terms, growth.span), trial.settings.penalty)
+        fitted = fit_mars(at_degree(job, degree))
         if best and not fitted[1].gcv < best[1].gcv:
             break
         best = fitted
@@ -121,8 +118,7 @@ def _degrees(job: Job) -> range:
 def _try(job: Job, alphas: Sequence[float], fold: Fold) -> Trial:
     train, test = fold.train(job.space.rows).keep(), fold.test(job.space.rows)
     method = job.on(train).method()
-    growth = method.grow()
-    path = method.prune(growth.terms, growth.span)
+    _, path = method.explore()
     at = [path.best(penalty, job.settings.max_kept) for penalty in PENALTIES]
     size = path.sizes[max(at)]
     coefs = np.concatenate(
