@@ -26,8 +26,15 @@ def group_name(model: Model, group: Group) -> str:
 
 
 def in_terms(model: Model) -> list[int]:
-    """The columns that some term uses, which leaves out an exposure."""
-    return sorted({factor.column for term in model.terms for factor in term})
+    """The columns that some term uses, which leaves out an exposure, and terms that were dropped as aliases."""
+    return sorted(
+        {f.column for term, live in zip(model.terms, model.coef.any(axis=1), strict=True) if live for f in term}
+    )
+
+
+def ranked(model: Model, importances: Floats) -> list[int]:
+    """Those columns, the most important first."""
+    return sorted(in_terms(model), key=lambda j: -importances[j])
 
 
 def contribution_names(model: Model) -> list[str]:

@@ -36,7 +36,7 @@ def text(words: str, width: int = 60) -> str:
 
 def name(axis: Any, words: str, column: Column | None = None) -> None:
     """Labels an axis, and gives it a few plain numbers or real dates."""
-    axis.set_label_text(text(words, 56 if axis.axis_name == "x" else 38), color=INK)
+    axis.set_label_text(text(words, 56 if axis.axis_name == "x" else 44), color=INK)
     if column and column.kind == "date":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         axis.set_major_locator(locator)

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import ticker
 from scipy import special
 
 from hingefit.data.column import Floats, Ints, label
@@ -71,12 +70,12 @@ def selection(ax: "Axes", model: Model, record: MARSRecord | Record) -> "Axes":
     name(ax.xaxis, "Terms")
     name(ax.yaxis, "Error, as a share of the constant's")
     ax.locator_params(axis="x", integer=True)
-    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    ax.yaxis.set_major_formatter(_as_percent)
     # The choice is made among the low errors, which the first few terms would press flat.
-    lows = [each[np.isfinite(each)].min() for each in errors if np.isfinite(each).any()]
-    if lows and (low := min(lows)) > 0:
-        high = min(max(2 * low, low + 2.5 * (max(lows) - low)), max(1.02, 1.1 * max(lows)))
-        ax.set_ylim(low - 0.05 * (high - low), high)
+    finite = [each[np.isfinite(each)] for each in errors if np.isfinite(each).any()]
+    if finite and (low := min(map(min, finite))) > 0:
+        high = min(max(2 * low, low + 2.5 * (max(map(min, finite)) - low)), max(map(max, finite)))
+        ax.set_ylim(low - 0.05 * (high - low) - 1e-3 * low, high + 0.3 * (high - low) + 1e-3 * low)
     ax.grid(axis="y", color=FAINT)
     legend(ax, "upper right")
     return ax
@@ -133,7 +132,7 @@ def calibration(ax: "Axes", sample: Sample, output: int) -> "Axes":
     ax.plot(x, y, "o", color=BLUE, markersize=5)
     for axis, words in (ax.xaxis, f"Predicted chance of {which}"), (ax.yaxis, "Observed share"):
         name(axis, words)
-        axis.set_major_formatter(ticker.PercentFormatter(1))
+        axis.set_major_formatter(_as_percent)
     return ax
 
 
@@ -159,7 +158,7 @@ def _residuals_along(ax: "Axes", sample: Sample, output: int, x: Floats) -> None
     values, rows = sample.residuals(output), _with_extremes(sample, output)
     dots(ax, x[rows], values[rows])
     ax.axhline(0, color=GREY, linewidth=0.8)
-    parts = np.array_split(np.argsort(x, kind="stable"), int(np.clip(len(x) // 25, 1, 25)))
+    parts = np.array_split(np.argsort(x, kind="stable"), int(np.clip(len(x) // 40, 1, 20)))
     means = np.array([np.average([x[part], values[part]], 1, sample.w[part]) for part in parts])
     ax.plot(*means.T, color=ORANGE, linewidth=1.6)
     name(ax.yaxis, _residual_name(sample))
@@ -168,6 +167,10 @@ def _residuals_along(ax: "Axes", sample: Sample, output: int, x: Floats) -> None
 def _with_extremes(sample: Sample, output: int) -> Ints:
     """Some rows, and always those with the largest residuals."""
     return np.union1d(sample.some(DOTS), np.argsort(abs(sample.residuals(output)))[-10:])
+
+
+def _as_percent(share: float, _: int) -> str:
+    return f"{100 * share:.4g}%"
 
 
 def _residual_name(sample: Sample) -> str:

@@ -25,6 +25,7 @@ PROBES = 4000  # rows over which the other columns are averaged
 POINTS, BINS = 80, 20  # of a curve, and the stretches of it within which those averages are taken
 MERGED_SEGMENTS = 5  # a bagged model has hundreds of slight bends, which this many pieces stand for
 NEAR = 0.1  # a resample has a knot if it has one within this share of the rows
+WILD = 2.0  # times the deviation that nine resamples in ten stay within: over three standard deviations
 FEWEST_ROWS = 5  # resampling cannot tell the spread of fewer
 
 
@@ -39,7 +40,11 @@ class Bootstrap(NamedTuple):
         if len(draws) < 2:
             return np.full(draws.shape[1:], np.nan)
         critical = special.stdtrit(min(len(draws), self.units) - 1, (1 + self.level) / 2)
-        margin: Floats = critical * np.sqrt(self.units / (self.units - 1)) * draws.std(axis=0, ddof=1)
+        # One wild refit must not set the width of an interval that claims to hold only most of them.
+        deviations = draws - np.median(draws, axis=0)
+        reach = WILD * np.quantile(abs(deviations), max(self.level, 0.9), axis=0)
+        spread = np.clip(deviations, -reach, reach).std(axis=0, ddof=1)
+        margin: Floats = critical * np.sqrt(self.units / (self.units - 1)) * spread
         return margin
 
 
@@ -65,7 +70,7 @@ class Effect:
             sparse = self.rows < FEWEST_ROWS
         else:
             self._lay_grid()
-            self.rows, mass = self._spread(sample.counts), self._spread(sample.w)
+            self.rows, mass = self._shared(sample.counts), self._shared(sample.w)
             sparse = np.isnan(self.values) & (self.rows < FEWEST_ROWS)
         curves = np.array([self._curve(each) for each in (model, *bootstrap.models)])
         curves -= np.average(curves, axis=1, weights=mass, keepdims=True)
@@ -73,12 +78,25 @@ class Effect:
         self.margins = np.where(sparse[:, None], np.nan, bootstrap.margin(self._draws))
 
     @cached_property
-    def edges(self) -> Ints:
-        """The positions in the grid of the ends and the knots."""
+    def knots(self) -> Ints:
+        """Their positions in the grid."""
         edges = np.unique([0, *self.grid.searchsorted(self._own_knots), len(self.grid) - 1])
         if len(edges) > 2 and isinstance(self.sample.record, MARSRecord) and self.sample.record.members > 1:
-            return edges[corners(self.grid[edges], self.heights[edges], MERGED_SEGMENTS)]
-        return edges
+            edges = edges[corners(self.grid[edges], self.heights[edges], MERGED_SEGMENTS)]
+        return edges[1:-1]
+
+    @cached_property
+    def edges(self) -> Ints:
+        """The positions of the segments' ends: the knots, or in a polynomial the quartiles."""
+        inner = self.knots
+        if not len(inner) and is_curved(self.sample.model, self.j):
+            ranks = self.rows[: len(self.grid)].cumsum()
+            inner = ranks.searchsorted(ranks[-1] * np.array([0.25, 0.5, 0.75]))
+        return np.unique([0, *inner, len(self.grid) - 1])
+
+    def spread(self, output: int) -> float:
+        """The standard deviation of the effect over the rows."""
+        return float(np.sqrt(np.average(self.heights[:, output] ** 2, weights=self.rows)))
 
     def slopes(self) -> tuple[Floats, Floats, Floats]:
         """For each segment, the (segments, outputs) mean slopes, their margins, and the rows."""
@@ -94,7 +112,7 @@ class Effect:
     @cached_property
     def breakpoints(self) -> list[Breakpoint]:
         """A resample's match for a knot is its sharpest bend the same way, among its knots nearest to that one."""
-        knots = self.grid[self.edges[1:-1]]
+        knots = self.grid[self.knots]
         if not (len(knots) and self.bootstrap.models):
             return [Breakpoint(knot, np.nan, np.nan, np.nan) for knot in knots]
         places, bends = self._bends(self.sample.model)
@@ -126,7 +144,7 @@ class Effect:
         members = np.vstack([inside, gap | (not gap.any())]) * self._w
         self._members = members / members.sum(axis=1, keepdims=True)  # of each bin, and then of the gaps
 
-    def _spread(self, weights: Floats) -> Floats:
+    def _shared(self, weights: Floats) -> Floats:
         """Shares each row's weight between the two values around it."""
         values, last = self.sample.x[self.j], len(self.values) - 1
         at = np.interp(values, self.grid, np.arange(len(self.grid)))

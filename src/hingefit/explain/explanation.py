@@ -5,13 +5,11 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from hingefit.data.column import label, quoted
+from hingefit.data.column import Floats, label, quoted
 from hingefit.data.frame import find_column
 from hingefit.errors import InputError
 from hingefit.explain import diagnostics, plots, tables
-from hingefit.explain.anova import in_terms
+from hingefit.explain.anova import ranked
 from hingefit.explain.canvas import axes
 from hingefit.explain.document import Document
 from hingefit.explain.effects import Bootstrap, Effect, pairs
@@ -44,7 +42,7 @@ class Explanation:
         return tables.by_output(self.model, "value effect low high", rows)
 
     def slopes(self) -> tables.Columns:
-        """Each segment of each numeric column: start, end, the mean slope of its rows, low, high and rows."""
+        """Each segment of each numeric column: start, end, its mean slope, low, high and rows."""
 
         def rows() -> Iterator[tuple[Any, ...]]:
             for e in self._curves():
@@ -116,13 +114,13 @@ class Explanation:
         return write(self, path, title)
 
     @cached_property
-    def importances(self) -> np.ndarray[Any, Any]:
+    def importances(self) -> Floats:
         return tables.importances(self.model, self.sample.record)
 
     @cached_property
     def ranked(self) -> list[int]:
         """The positions of the columns in the model, the most important first."""
-        return sorted(in_terms(self.model), key=lambda j: -self.importances[j])
+        return ranked(self.model, self.importances)
 
     def effect_of(self, j: int) -> Effect:
         if j not in self._effects:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hingefit.explain.anova import group_name, groups, in_terms
+from hingefit.explain.anova import group_name, groups, in_terms, ranked
 from hingefit.explain.document import Document, Heading, Lines, Part, Table, Text, number, r_squared
 from hingefit.explain.segments import segments
-from hingefit.explain.words import counted, output_names, scale_name, scale_note
+from hingefit.explain.words import counted, loss_name, output_names, scale_name, scale_note, size, target_names
 from hingefit.model.model import Model
 from hingefit.model.record import STOP_REASONS, MARSRecord
 from hingefit.model.terms import Hinge, knots_by_column, name_term
@@ -18,7 +18,7 @@ WHOLE_EQUATION, FIRST_TERMS, SEGMENTS, INTERACTIONS, OUTPUTS = 16, 5, 4, 4, 4
 
 
 def summarize(model: Model, record: MARSRecord, full: bool = False) -> Document:
-    head = [Heading(title(model, record)), Table([], quality(model, record), "<<")]
+    head = [Heading(_title(model, record)), Table([], quality(model, record), "<<")]
     if not record.converged:
         head.append(Text("The fit did not converge, so its coefficients are inexact."))
     head += [equation(model, full)] if full or record.members == 1 else []
@@ -30,31 +30,28 @@ def summarize(model: Model, record: MARSRecord, full: bool = False) -> Document:
     return Document(*head, _effects(model, record, None if full else room), *interactions, Text(notes))
 
 
-def title(model: Model, record: MARSRecord) -> str:
+def _title(model: Model, record: MARSRecord) -> str:
     name = "Bagged MARS" if record.members > 1 else "MARS"
-    targets = ", ".join(model.targets) if len(model.targets) <= OUTPUTS else counted(len(model.targets), "target")
-    return f"{name} for {targets}, on {counted(record.n, 'row')}"
+    return f"{name} for {target_names(model)}, on {counted(record.n, 'row')}"
 
 
 def quality(model: Model, record: MARSRecord) -> list[list[str]]:
     """Pairs of a label and a phrase."""
-    squared, tuning = record.loss == "squared_error", record.tuning
-    score = r_squared(record.r2) + ("" if squared else f" of the {record.loss.replace('_', ' ')} deviance")
-    rows = [["R²", f"{score} on the training rows"]]
+    tuning, deviance = record.tuning, f" (the share of deviance explained, under the {loss_name(record.loss)})"
+    rows = [["R²", f"{r_squared(record.r2)} on the training rows{deviance * (record.loss != 'squared_error')}"]]
     if tuning:
         whose = "one model, " * (record.members > 1)
         phrase = f"({whose}{tuning.folds} folds; also used for tuning, so a little optimistic)"
         rows.append(["held-out R²", f"{r_squared(tuning.r2)} {phrase}"])
-    size = f"{counted(len(model.terms) - 1, 'term')} in {len(in_terms(model)):,} of "
-    size += counted(len(model.columns), "column")
-    size += f", of degree {max(map(len, model.terms))}" * (len(model.terms) > 1)
+    terms, columns = size(model)
+    extent = f"{counted(terms, 'term')} {columns}" + f", of degree {max(map(len, model.terms))}" * bool(terms)
     if record.members > 1:
-        return [*rows, ["size", f"{size}, merged from {record.members} models"]]
+        return [*rows, ["size", f"{extent}, merged from {record.members} models"]]
     ridge = f", ridge {number(record.alpha, 3)}" * bool(record.alpha)
     pruning = "no pruning" if record.penalty < 0 else f"penalty {number(record.penalty, 3)}"
     grown = record.forward[-1].size - 1 if record.forward else len(model.terms) - 1
     stop = f"stopped at {counted(grown, 'term')}: {STOP_REASONS[record.stop_reason]}"
-    return [*rows, ["GCV", f"{number(record.gcv, 4)} ({pruning}{ridge})"], ["size", size], ["search", stop]]
+    return [*rows, ["GCV", f"{number(record.gcv, 4)} ({pruning}{ridge})"], ["size", extent], ["search", stop]]
 
 
 def equation(model: Model, full: bool) -> Part:
@@ -72,14 +69,9 @@ def equation(model: Model, full: bool) -> Part:
     return Lines(lines + [f"  {text}" for text in more])
 
 
-def ranked(model: Model, record: MARSRecord) -> list[int]:
-    """The columns in the terms, the most important first."""
-    return sorted(in_terms(model), key=lambda j: -record.importances[j])
-
-
 def _effects(model: Model, record: MARSRecord, room: int | None) -> Table:
     """Within `room` lines, or whole."""
-    outputs, order = output_names(model)[: OUTPUTS if room is not None else None], ranked(model, record)
+    outputs, order = output_names(model)[: OUTPUTS if room is not None else None], ranked(model, record.importances)
     most = None if room is None else SEGMENTS + 2 * (record.members == 1)
     rows: list[list[str]] = []
     for at, j in enumerate(order):

@@ -30,7 +30,7 @@ from hingefit.model.terms import Gap
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LEVELS = 12  # the commonest, of a category with more
+LEVELS = 12  # shown of a category; a number with no more values than this has a cell for each in a heat map
 STRIP = 0.12  # of the height, for the density of the data
 CELLS, COARSE = 48, 12  # along each side of a heat map, and of the map of where it has data
 COMPARED_ROWS = 20_000
@@ -45,7 +45,7 @@ def effect(ax: "Axes", e: Effect, output: int, least_span: float = 0.0) -> "Axes
         ax.errorbar(heights[shown], range(len(shown)), xerr=margins[shown], fmt="o", color=BLUE, elinewidth=1.5)
         name_each(ax.yaxis, [e.column.show(code) for code in shown])
         ax.set(ylim=(len(shown) - 0.5, -0.5), xlim=_limits(heights[shown], margins[shown], least_span))
-        left_out = f" (the {LEVELS} commonest of {len(e.grid):,})" * (len(e.grid) > LEVELS)
+        left_out = f" ({LEVELS} of {len(e.grid):,} levels)" * (len(e.grid) > LEVELS)
         ax.set_ylabel(text(e.column.name + left_out, 38), color=INK)
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
         ax.grid(axis="y", color=FAINT)
@@ -55,7 +55,7 @@ def effect(ax: "Axes", e: Effect, output: int, least_span: float = 0.0) -> "Axes
     ax.axhline(0, color=FAINT, zorder=0)
     ax.fill_between(x, (heights - margins)[on], (heights + margins)[on], color=BLUE, alpha=0.16, linewidth=0)
     ax.plot(x, heights[on], color=BLUE, linewidth=2)
-    knots = e.edges[1:-1]
+    knots = e.knots
     ends = placed(e.column, np.reshape([(point.low, point.high) for point in e.breakpoints], (-1, 2)))
     ax.hlines(heights[knots], ends[:, 0], ends[:, 1], color=ORANGE, linewidth=1.2)
     for knot, point in zip(knots, e.breakpoints, strict=True):
@@ -77,8 +77,8 @@ _UPRIGHT: dict[str, Any] = {"rotation": 90, "va": "center", "fontsize": "small",
 
 
 def shown_levels(e: Effect, output: int) -> Ints:
-    """The commonest levels, the highest effect first."""
-    common = np.argsort(-e.rows, kind="stable")[:LEVELS]
+    """The levels that move the most rows furthest, the highest effect first."""
+    common = np.lexsort((-e.rows, -e.rows * e.heights[:, output] ** 2))[:LEVELS]
     return common[np.argsort(-e.heights[common, output], kind="stable")]
 
 
@@ -118,13 +118,15 @@ def interaction(ax: "Axes", sample: Sample, a: int, b: int, output: int) -> "Axe
     if sides[a].labels and (not sides[b].labels or len(sides[a].labels) > len(sides[b].labels)):
         a, b = b, a  # levels read better down the side
     across, up = sides[a], sides[b]
-    heights = np.ma.masked_where(
-        up.near() @ across.near().T == 0, surface(sample, a, b, across.values, up.values, output)
-    )
-    reach = float(np.quantile(abs(heights.compressed()), 0.99)) if heights.count() else 0.0
+    near = up.near() @ across.near().T
+    heights = np.ma.masked_where(near == 0, surface(sample, a, b, across.values, up.values, output))
+    # The colours span the effects of nearly all rows, not those of a thinly peopled corner.
+    reach = np.quantile(abs(heights.data), 0.99, weights=near + 1e-9, method="inverted_cdf") or 1.0
     extent = (across.edges[0], across.edges[-1], up.edges[0], up.edges[-1])
     image = ax.imshow(heights, "RdBu_r", aspect="auto", interpolation="none", origin="lower", extent=extent)
-    image.set_clim(-(reach or 1), reach or 1)
+    image.set_clim(-1.2 * reach, 1.2 * reach)
+    if up.labels and model.columns[b].kind == "category":
+        ax.invert_yaxis()
     rng = np.random.default_rng(0)
     shown = rng.permutation(len(rows))[: DOTS // 3]
     x, y = (side.rows[shown] + bool(side.labels) * rng.uniform(-0.3, 0.3, len(shown)) for side in (across, up))
@@ -135,7 +137,7 @@ def interaction(ax: "Axes", sample: Sample, a: int, b: int, output: int) -> "Axe
             name_each(axis, side.labels, 18)
     if sum(map(len, across.labels)) > 36:
         ax.set_xticks(ax.get_xticks(), ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
-    bar = ax.figure.colorbar(image, ax=ax, fraction=0.06, pad=0.03)
+    bar = ax.figure.colorbar(image, ax=ax, fraction=0.06, pad=0.03, extend="both")
     bar.ax.spines["outline"].set_visible(False)
     name(bar.ax.yaxis, f"Joint effect on {scale_name(model, output)}")
     return ax
@@ -144,21 +146,17 @@ def interaction(ax: "Axes", sample: Sample, a: int, b: int, output: int) -> "Axe
 def _side(sample: Sample, j: int, other: int, rows: Ints) -> Side:
     column, values = sample.model.columns[j], sample.x[j, rows]
     shared = [f for term in sample.model.terms if any(f.column == other for f in term) for f in term if f.column == j]
-    if column.kind == "category":
-        counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(column.levels))
-        codes = np.sort(np.argsort(-counts, kind="stable")[:LEVELS])[::-1].astype(float)
-        labels, at = [column.show(code) for code in codes], values[:, None] == codes
+    codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if (column.low == column.high and not column.levels) or (shared and all(isinstance(f, Gap) for f in shared)):
+        codes, labels = np.array([column.fill or column.low, np.nan]), ["known", "missing"]
+        return Side(codes, np.arange(3) - 0.5, np.isnan(values) * 1.0, labels)
+    if len(codes) and (column.levels or len(codes) <= LEVELS):
+        codes = codes[np.sort(np.argsort(-counts, kind="stable")[:LEVELS])]
+        at = values[:, None] == codes
         places = np.where(at.any(axis=1), at.argmax(axis=1), np.nan)
-    elif column.low == column.high or (shared and all(isinstance(f, Gap) for f in shared)):
-        codes, labels, places = (
-            np.array([column.fill or column.low, np.nan]),
-            ["known", "missing"],
-            np.isnan(values) * 1.0,
-        )
-    else:
-        edges = np.linspace(column.low, column.high, CELLS + 1)
-        return Side((edges[:-1] + edges[1:]) / 2, placed(column, edges), placed(column, values), [])
-    return Side(codes, np.arange(len(codes) + 1) - 0.5, places, labels)
+        return Side(codes, np.arange(len(codes) + 1) - 0.5, places, [column.show(code, 4) for code in codes])
+    edges = np.linspace(column.low, column.high, CELLS + 1)
+    return Side((edges[:-1] + edges[1:]) / 2, placed(column, edges), placed(column, values), [])
 
 
 def comparison(ax: "Axes", e: Effect, output: int) -> "Axes":
@@ -173,7 +171,8 @@ def comparison(ax: "Axes", e: Effect, output: int) -> "Axes":
         dots(ax, placed(column, x[shown]), y[shown], GREY, 0.8)
         unit, fine = (x - column.low) / (column.high - column.low), np.linspace(0, 1, 400)  # trees work in float32
         # Two leaves for each segment give the tree about as many numbers to choose as the curve has.
-        tree = DecisionTreeRegressor(max_leaf_nodes=max(4, 2 * (len(e.edges) - 1)), min_samples_leaf=3, random_state=0)
+        leaves = max(4, 2 * len(e.knots) + 2)
+        tree = DecisionTreeRegressor(max_leaf_nodes=leaves, min_weight_fraction_leaf=0.02, random_state=0)
         steps = tree.fit(unit[:, None], y, w).predict(fine[:, None])
         line = np.linalg.lstsq(np.sqrt(w)[:, None] * np.vander(unit, 2), np.sqrt(w) * y)[0]
         along = placed(column, column.low + fine * (column.high - column.low))

@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 
 from hingefit.data.column import printable
 from hingefit.explain import diagnostics, plots
-from hingefit.explain.anova import group_name, in_terms
+from hingefit.explain.anova import group_name
 from hingefit.explain.canvas import axes
 from hingefit.explain.document import Part, Table, number, r_squared
 from hingefit.explain.effects import Effect, is_curved, pairs
 from hingefit.explain.mars import equation, quality
-from hingefit.explain.words import counted, output_names, scale_name, scale_note
+from hingefit.explain.words import counted, loss_name, output_names, scale_name, scale_note, size, target_names
 from hingefit.files import replacing
 from hingefit.model.record import MARSRecord
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from hingefit.explain.explanation import Explanation
 
 # What a report shows at most, which bounds its size and its cost. The first two are shared among the outputs.
-EFFECTS, INTERACTIONS, OUTPUTS, TERMS, SEGMENTS = 12, 4, 6, 300, 12
+EFFECTS, INTERACTIONS, OUTPUTS, TERMS = 12, 4, 6, 300
 SIZE = (5.2, 3.3)  # inches
 STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "hingefit", "font.size": 9.5}
 FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
@@ -41,7 +41,7 @@ class Card(NamedTuple):
     picture: str  # a data address
     note: str = ""
     badge: str = ""
-    table: Table | None = None
+    tables: tuple[Table, ...] = ()
 
 
 class Section(NamedTuple):
@@ -58,9 +58,8 @@ def write(explanation: "Explanation", path: str | PathLike[str] | None, title: s
         sections = [section for section in _sections(explanation) if section.cards]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_visible)
     template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
-    targets = ", ".join(model.targets) if len(model.targets) <= OUTPUTS else counted(len(model.targets), "target")
     page = template.render(
-        title=title or f"What predicts {targets}",
+        title=title or f"What predicts {target_names(model)}",
         lead=_lead(explanation),
         converged=not isinstance(sample.record, MARSRecord) or sample.record.converged,
         figures=list(_figures(explanation)),
@@ -93,9 +92,9 @@ def _lead(ex: "Explanation") -> str:
     kind = "A least-squares model"
     if isinstance(record, MARSRecord):
         kind = f"The mean of {record.members} MARS models" if record.members > 1 else "A MARS model"
-        kind += f" with the {record.loss} loss" * (record.loss not in ("squared_error", "log_loss"))
+        kind += f" with the {loss_name(record.loss)}" * (record.loss not in ("squared_error", "log_loss"))
     lead = f"{kind}, fitted to {counted(record.n, 'row')}"
-    lead += "." if ex.sample.is_training else f" and shown here on {counted(n, 'row')} that are not that same table."
+    lead += "." if ex.sample.is_training else f" and checked here on another table, of {counted(n, 'row')}."
     if not ex.ranked:
         return f"{lead} It is a constant: no column improved on that."
     first, *others = (ex.model.columns[j].name for j in ex.ranked[:3] if j == ex.ranked[0] or ex.importances[j] > 0.01)
@@ -108,8 +107,7 @@ def _figures(ex: "Explanation") -> Iterator[tuple[str, str, str]]:
     where = "on the training rows" if ex.sample.is_training else "on these rows"
     for k, target in enumerate(model.targets[:OUTPUTS]):
         for name, score in ex.sample.scores(k).items():
-            shown = f"{score:.1%}" if name == "accuracy" else _round(score)
-            shown = r_squared(score) if name == "R²" and score > 0.99 else shown
+            shown = _score(score) if name == "R²" else _round(score) if name in ("RMSE", "log loss") else f"{score:.1%}"
             yield shown, name + f" of {target}" * (len(model.targets) > 1), where
     held_out = None
     if isinstance(record, MARSRecord):
@@ -118,9 +116,14 @@ def _figures(ex: "Explanation") -> Iterator[tuple[str, str, str]]:
         held_out = record.search.r2[0]
     if held_out is not None:
         name = "held-out R²" if ex.sample.loss_name == "squared_error" else "held-out deviance explained"
-        yield _round(held_out), name, "also used for tuning, so a little optimistic"
-    used = f"in {len(in_terms(model)):,} of {counted(len(model.columns), 'column')}"
-    yield f"{sum(map(bool, model.terms)):,}", "terms", used
+        single = "of one model; " * (isinstance(record, MARSRecord) and record.members > 1)
+        yield _score(held_out), name, f"{single}also used for tuning, so a little optimistic"
+    terms, columns = size(model)
+    yield f"{terms:,}", "term" if terms == 1 else "terms", columns
+
+
+def _score(r2: float) -> str:
+    return f"{r2:.3f}" if -10 < r2 < 0.999 else r_squared(r2)
 
 
 def _sections(ex: "Explanation") -> Iterator[Section]:
@@ -129,7 +132,7 @@ def _sections(ex: "Explanation") -> Iterator[Section]:
     for k in outputs:
         whose = f" on {scale_name(ex.model, k)}" * (len(outputs) > 1)
         effects = [ex.effect_of(j) for j in ex.ranked[: max(3, EFFECTS // len(outputs))]]
-        span = max((np.ptp(e.heights[:, k]) for e in effects), default=0) / 4
+        span = max((e.spread(k) for e in effects), default=0)
         cards = [_effect(ex, e, k, span) for e in effects]
         yield Section(f"Effects{whose}", _reading(ex, len(effects)) * (not k), cards)
         found = pairs(ex.sample, k)
@@ -195,44 +198,41 @@ def _reading(ex: "Explanation", shown: int) -> str:
 
 
 def _effect(ex: "Explanation", e: Effect, k: int, span: float) -> Card:
-    column, notes, rows = e.column, [], []
-    header = ["level", "effect", f"{ex.bootstrap.level * 100:g}% interval", "rows"]
-
-    def row(name: str, value: float, margin: float, count: float) -> list[str]:
-        interval = "" if np.isnan(margin) else f"{_round(value - margin, 2)} to {_round(value + margin, 2)}"
-        return [name, _round(value), interval, f"{count:,.0f}"]
-
+    column, notes, interval = e.column, [], f"{ex.bootstrap.level * 100:g}% interval"
+    partners = {f.column for term in ex.model.terms if any(f.column == e.j for f in term) for f in term} - {e.j}
     if column.kind == "category":
-        rows = [row(column.show(c), e.heights[c, k], e.margins[c, k], e.rows[c]) for c in plots.shown_levels(e, k)]
+        header = ["level", "effect", interval, "rows"]
+        rows = [_row(column.show(c), e.heights[c, k], e.margins[c, k], e.rows[c]) for c in plots.shown_levels(e, k)]
     else:
-        header[:2] = (
-            "range",
-            ("mean slope" if is_curved(ex.model, e.j) else "slope") + " a day" * (column.kind == "date"),
-        )
+        mean = "mean " * (bool(partners) or is_curved(ex.model, e.j))
+        header = ["range", f"{mean}slope{' a day' * (column.kind == 'date')}", interval, "rows"]
         ends = [column.show(value, 4) for value in e.grid[e.edges]]
-        for start, end, slope, margin, count in zip(ends, ends[1:], *e.slopes(), strict=False):
-            rows.append(row(f"{start} to {end}", slope[k], margin[k], count))
-        if len(rows) > SEGMENTS:
-            rows[SEGMENTS - 1 :] = [[f"… and {len(rows) - SEGMENTS + 1} more", "", "", ""]]
+        pieces = zip(ends, ends[1:], *e.slopes(), strict=False)
+        rows = [_row(f"{start} to {end}", slope[k], margin[k], count) for start, end, slope, margin, count in pieces]
         if column.gaps:
             notes.append(f"Missing in {counted(e.rows[-1], 'row')}, with an effect of {_round(e.heights[-1, k])}.")
-        if ex.bootstrap.models and e.breakpoints:
-            notes.append(f"Knots, and how often resamples have them: {_knots(e)}.")
-    if partners := sorted({f.column for t in ex.model.terms if any(f.column == e.j for f in t) for f in t} - {e.j}):
-        names = [ex.model.columns[j].name for j in sorted(partners, key=lambda j: -ex.importances[j])]
+    if names := [ex.model.columns[j].name for j in ex.ranked if j in partners]:
         notes.append(f"An average: it also depends on {', '.join(names[:4])}{' and more' * (len(names) > 4)}.")
-    kept = [0, 1, 2, 3] if ex.bootstrap.models else [0, 1, 3]
-    header, *rows = ([cells[c] for c in kept] for cells in (header, *rows))
+    found: tuple[Table, ...] = (Table(header[:2] + header[3:], [row[:2] + row[3:] for row in rows]),)
+    if ex.bootstrap.models:
+        found = Table(header, rows), Table(["knot", interval, "in resamples"], _knots(e))
     badge = f"importance {diagnostics.percent(ex.importances[e.j])}"
-    return Card(column.name, _picture(plots.effect, e, k, span), " ".join(notes), badge, Table(header, rows))
+    return Card(column.name, _picture(plots.effect, e, k, span), " ".join(notes), badge, found)
 
 
-def _knots(e: Effect) -> str:
-    said = []
-    for knot, low, high, share in e.breakpoints[:SEGMENTS]:
-        span = f" ({e.column.show(low, 3)} to {e.column.show(high, 3)})" if low < high else ""
-        said.append(f"{e.column.show(knot, 4)}{span}, {share:.0%}")
-    return "; ".join(said)
+def _row(name: str, value: float, margin: float, count: float) -> list[str]:
+    """With enough digits to tell the ends of the interval apart."""
+    digits = int(np.clip(np.log10(abs(value) / margin + 1) + 2.5, 2, 9)) if margin > 0 else 3
+    ends = " to ".join(_round(end, digits) for end in (value - margin, value + margin))
+    return [name, _round(value, max(3, digits)), "" if np.isnan(margin) else ends, f"{count:,.0f}"]
+
+
+def _knots(e: Effect) -> list[list[str]]:
+    show, points = e.column.show, [] if e.column.kind == "category" else e.breakpoints
+    return [
+        [show(knot, 4), "" if np.isnan(low) else f"{show(low, 4)} to {show(high, 4)}", f"{share:.0%}"]
+        for knot, low, high, share in points
+    ]
 
 
 def _round(value: float, digits: int = 3) -> str:
@@ -257,7 +257,7 @@ def _method(ex: "Explanation") -> Iterator[str]:
     yield bootstrap.method
     if bootstrap.models:
         yield (
-            "An interval is the estimate plus and minus Student's t times the spread of the resamples. "
+            "An interval is the estimate plus and minus Student's t times the resamples' standard deviation. "
             "It holds for one value at a time, not for a whole curve at once."
         )
     if any(len(term) > 1 for term in ex.model.terms):

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hingefit.data.column import Column, Floats, Ints
-from hingefit.linear.losses import Binomial, Gamma, Loss, Multinomial, Poisson
+from hingefit.linear.losses import Binomial, Gamma, Loss, Multinomial, Poisson, Quantile
 from hingefit.linear.record import Record
 from hingefit.model.model import Model, inverse_link
 from hingefit.model.record import MARSRecord
@@ -67,11 +67,13 @@ class Sample:
         return bool(np.isclose(self.w @ self.deviances, recorded, rtol=SAME, atol=rounding))
 
     def scores(self, output: int) -> dict[str, float]:
-        """R² and RMSE, or for classes the accuracy and the log loss."""
+        """R² and RMSE, or what suits classes or a quantile."""
         if self.model.classes:
             right = self.classes(self.y) == self.classes(self.predicted)
             return {"accuracy": self.mean(right), "log loss": self.mean(self.deviances) / 2}
         y = self.y[output]
+        if self.loss_name == Quantile.name:
+            return {"share below the prediction": self.mean(y < self.predicted[output])}
         error, spread = self.mean((y - self.predicted[output]) ** 2), self.mean((y - self.mean(y)) ** 2)
         return {"R²": 1 - error / spread if spread else np.nan, "RMSE": error**0.5}
 

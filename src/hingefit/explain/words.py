@@ -1,6 +1,7 @@
-"""What the summary, the plots and the report call a model's outputs and their scale."""
+"""What the summary, the plots and the report call a model's outputs, their scale, and the like."""
 
 from hingefit.data.column import label
+from hingefit.explain.anova import in_terms
 from hingefit.model.model import Model
 
 
@@ -13,7 +14,7 @@ def scale_name(model: Model, output: int = 0) -> str:
     """What the terms add up to."""
     name = output_names(model)[output]
     if model.classes:
-        return f"{'log odds' if model.link == 'logit' else 'log score'} of {model.targets[0]} = {name}"
+        return f"{'log odds' if model.link == 'logit' else 'log score'}({model.targets[0]} = {name})"
     if model.exposure is not None:
         name += f" / {model.columns[model.exposure].name}"
     return f"log({name})" if model.link == "log" else name
@@ -30,5 +31,19 @@ def scale_note(model: Model) -> str:
     }[model.link]
 
 
+def target_names(model: Model, most: int = 4) -> str:
+    return ", ".join(model.targets) if len(model.targets) <= most else counted(len(model.targets), "target")
+
+
+def loss_name(loss: str) -> str:
+    return {"log_loss": "log", "poisson": "Poisson", "huber": "Huber"}.get(loss, loss) + " loss"
+
+
+def size(model: Model) -> tuple[int, str]:
+    """How many terms count, the constant apart, and in how many columns."""
+    terms = sum(bool(term and coef.any()) for term, coef in zip(model.terms, model.coef, strict=True))
+    return terms, f"in {len(in_terms(model)):,} of {counted(len(model.columns), 'column')}"
+
+
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
