@@ -5,6 +5,7 @@ from typing import Any
 
 # Names load on first use, so that `hingefit --help` imports no numerical library.
 _HOMES = {
+    "Batches": "data.batches",
     "InputError": "errors",
     "load": "estimators.base",
     "MARSRegressor": "estimators.mars",

@@ -168,7 +168,7 @@ def test_rows_stay_matched_through_a_shuffle_and_a_projection(client, table, tmp
     dd.from_pandas(table, npartitions=12).to_parquet(tmp_path)
     stored = dd.read_parquet(tmp_path)
     for large in (stored, stored.shuffle("b", ignore_index=True), stored.sort_values("kind", ignore_index=True)):
-        agree(hf.MultipleLinearRegression(), large, table, ["a", "b"])
+        agree(hf.MultipleLinearRegression(), large, table)
 
 
 def test_results_merge_in_a_tree(client, table, monkeypatch):
@@ -281,6 +281,18 @@ def test_full_disk(table, scratch, monkeypatch):
     with pytest.raises(OSError, match=r"Cannot write scratch files in .*No space left.*TMPDIR") as raised:
         hf.MARSRegressor().fit(large[FEATURES], large["y"])
     assert raised.value.errno == errno.ENOSPC
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="limits open files")
+def test_many_shards_need_few_open_files(table):
+    process, large = psutil.Process(), Batches(lambda: pa.Table.from_pandas(table).to_batches(15))
+    limits = process.rlimit(psutil.RLIMIT_NOFILE)
+    with open_dataset(large["a"], large["y"], large["w"], Reading(frequency=True)) as dataset:
+        process.rlimit(psutil.RLIMIT_NOFILE, (process.num_fds() + 50, limits[1]))
+        try:
+            assert dataset.rows.tallies(1, 64)[0].counts.sum() == table["w"].sum()
+        finally:
+            process.rlimit(psutil.RLIMIT_NOFILE, limits)
 
 
 def test_stream_that_cannot_be_read_again(table):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from hingefit.cli.command import command
-from hingefit.cli.options import Resources, Roles, Settings
+from hingefit.cli.options import Reporting, Resources, Roles, Settings
 from hingefit.cli.tables.options import ReadOptions
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder, or - for stdin.")]
@@ -43,6 +43,7 @@ def fit(
     roles: Roles,
     *,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model as JSON.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report on the model.")] = None,
     as_json: Json = False,
     settings: Settings,
     reading: ReadOptions,
@@ -51,7 +52,7 @@ def fit(
     """Fit a model to a table and print it."""
     from hingefit.cli.fit import run
 
-    run(data, roles, settings, reading, output, as_json, resources)
+    run(data, roles, settings, reading, output, as_json, resources, report)
 
 
 @app.command()
@@ -65,6 +66,9 @@ def predict(
     ] = None,
     interval: Interval = None,
     reading: ReadOptions,
+    memory_limit: Annotated[
+        str | None, Option(metavar="SIZE", help="Has no effect: predict holds one batch of rows at a time.")
+    ] = None,
 ) -> None:
     """Write a table's rows with a prediction for each."""
     from hingefit.cli.predict import run
@@ -93,12 +97,28 @@ def score(
 
 @app.command()
 @command
-def show(model: ModelFile) -> None:
+def show(model: ModelFile, *, full: Annotated[bool, Option("--full", help="Show every term.")] = False) -> None:
     """Print a saved model."""
     from hingefit.cli.saved import load
     from hingefit.cli.terminal import result
 
-    result(str(load(model).estimator.summary()))
+    result(str(load(model).estimator.summary(full=full)))
+
+
+@app.command()
+@command
+def report(
+    model: ModelFile,
+    data: Data,
+    *,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page to write.")] = Path("report.html"),
+    options: Reporting,
+    reading: ReadOptions,
+) -> None:
+    """Write one HTML page that explains a saved model on a table."""
+    from hingefit.cli.report import run
+
+    run(model, data, output, options, reading)
 
 
 @app.command()

@@ -108,8 +108,9 @@ def _runs(shards: Iterable[Shard], column: int) -> Iterator[tuple[Floats, Floats
         if rows >= SORTED_ROWS:
             yield _joined(values, counts)
             values, counts, rows = [], [], 0
-        values.append(shard.x[column].copy())  # a view would hold the whole shard
-        counts.append(shard.counts)
+        # Views would hold each shard's memory, and an open file for each one that is mapped.
+        values.append(shard.x[column].copy())
+        counts.append(shard.counts.copy())
         rows += len(shard.w)
     yield _joined(values, counts)
 

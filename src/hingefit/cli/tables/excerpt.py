@@ -21,7 +21,7 @@ class Cited(NamedTuple):
     def row(self, index: int) -> int:
         return index if self.rows is None else int(self.rows[index])
 
-    def count(self, chosen: pa.ChunkedArray) -> int:  # type: ignore[override]
+    def times(self, chosen: pa.ChunkedArray) -> int:
         found = chosen if self.counts is None else pa.array(self.counts).filter(chosen)
         return int(pc.sum(found).as_py() or 0)
 
@@ -48,7 +48,7 @@ class Excerpt:
                 at_end = values == extreme(values)
                 inner = extreme(np.where(at_end, np.nan, values))
                 counts.setdefault(int((values == inner).argmax()), 0)
-                counts[int(at_end.argmax())] = np.count_nonzero(at_end)
+                counts[int(at_end.argmax())] = int(np.count_nonzero(at_end))
         rows = np.array(sorted(counts))
         self._parts.append((cells.take(rows), rows + self._seen, np.array([counts[row] for row in rows])))
         self._seen += len(values)

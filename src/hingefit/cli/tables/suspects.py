@@ -67,7 +67,7 @@ def _check_date_codes(table: Table, name: str, cited: Cited) -> None:
 
 def _check_code(table: Table, name: str, cited: Cited, code: float, shown: str) -> None:
     is_code = pc.equal(cited.values, code)
-    if (count := cited.count(is_code)) < 2:
+    if (count := cited.times(is_code)) < 2:
         return
     rest = cited.values.filter(pc.invert(is_code))
     if len(rest) >= 2 and _stands_apart(code, rest):
