@@ -10,6 +10,7 @@ from hingefit.cli import saved
 from hingefit.cli.large import open_training
 from hingefit.cli.models import choose_estimator, name_columns
 from hingefit.cli.options import Resources, Roles, Settings
+from hingefit.cli.report import check_report, write_report
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.terminal import json_result, note, result, watching
 from hingefit.cli.training import Training
@@ -26,10 +27,13 @@ def run(
     output: Path | None,
     as_json: bool,
     resources: Resources,
+    page: Path | None,
 ) -> None:
     """Say what was read, fit, save, and print the model."""
     if output:
         saved.check_model_output(output, data)
+    if page:
+        check_report(page, data, *[output] if output else [])
     estimator = choose_estimator(settings)
     gaps = get_tags(estimator).input_tags.allow_nan
 
@@ -43,6 +47,8 @@ def run(
         estimator.fit(training.X, training.y, sample_weight=training.w)
         report = _report(estimator, training, settings, ranking) if as_json else None
         summary = None if as_json else estimator.summary()
+        if page:
+            write_report(estimator, training, page)
 
     if output:
         saved.save(estimator, reading, output)

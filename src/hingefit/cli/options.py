@@ -64,3 +64,19 @@ class Resources:
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster whose scheduler listens there.")
     ] = None
+
+
+@dataclass(frozen=True)
+class Reporting:
+    """What `report` needs to know about its table, and about the page."""
+
+    target: Annotated[
+        str | None, Option("--target", "-t", metavar="COL", help="The true values, if named otherwise than in the fit.")
+    ] = None
+    weights: Annotated[str | None, Option(metavar="COL", help="The weights of the fit.")] = None
+    time: Annotated[str | None, Option(metavar="COL", help="Resample blocks of consecutive times.")] = None
+    group: Annotated[str | None, Option(metavar="COL", help="Resample whole groups.")] = None
+    resamples: Annotated[
+        int | None, Option(metavar="N", min=0, help="For the intervals; 0 gives none. By default from 20 to 100.")
+    ] = None
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None

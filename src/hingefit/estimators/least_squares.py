@@ -68,8 +68,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, Explaining):
         terms = inference.named_terms(self._model)
         return [terms[t].text for t in self.record_.aliased]
 
-    def summary(self, level: float = 0.95) -> Document:
-        """The coefficients with their inference, and the quality of the fit, to print or to show in a notebook."""
+    def summary(self, level: float = 0.95, *, full: bool = True) -> Document:
+        """The coefficients with their inference, and the quality of the fit. It has every term, `full` or not."""
         check_level(self._model, level)
         return summarize(self._model, self.record_, level)
 

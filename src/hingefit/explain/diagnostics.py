@@ -158,7 +158,7 @@ def _residuals_along(ax: "Axes", sample: Sample, output: int, x: Floats) -> None
     values, rows = sample.residuals(output), _with_extremes(sample, output)
     dots(ax, x[rows], values[rows])
     ax.axhline(0, color=GREY, linewidth=0.8)
-    parts = np.array_split(np.argsort(x, kind="stable"), int(np.clip(len(x) // 40, 1, 20)))
+    parts = np.array_split(np.argsort(x, kind="stable"), int(np.clip(len(x) ** 0.5 / 2, 1, 20)))
     means = np.array([np.average([x[part], values[part]], 1, sample.w[part]) for part in parts])
     ax.plot(*means.T, color=ORANGE, linewidth=1.6)
     name(ax.yaxis, _residual_name(sample))

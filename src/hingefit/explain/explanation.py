@@ -5,7 +5,7 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from hingefit.data.column import Floats, label, quoted
+from hingefit.data.column import Column, Floats, label, quoted
 from hingefit.data.frame import find_column
 from hingefit.errors import InputError
 from hingefit.explain import diagnostics, plots, tables
@@ -84,8 +84,8 @@ class Explanation:
         self, column: str | int | None = None, ax: "Axes | None" = None, *, output: Any = None
     ) -> "Axes":
         """The model's curve for a numeric column, beside a CART tree and a straight line through the same points."""
-        j = next((e.j for e in self._curves()), None) if column is None else self._column(column)
-        if j is None or self.model.columns[j].kind == "category" or len(self.effect_of(j).grid) < 2:
+        j = self.leading_number if column is None else self._column(column)
+        if j is None or not _varies(self.model.columns[j]):
             raise InputError("A comparison needs a column of numbers or dates that vary.")
         k = self._output(output)
         return plots.comparison(axes(ax), self.effect_of(j), k)
@@ -122,6 +122,11 @@ class Explanation:
         """The positions of the columns in the model, the most important first."""
         return ranked(self.model, self.importances)
 
+    @property
+    def leading_number(self) -> int | None:
+        """The most important column that has a curve."""
+        return next((j for j in self.ranked if _varies(self.model.columns[j])), None)
+
     def effect_of(self, j: int) -> Effect:
         if j not in self._effects:
             self._effects[j] = Effect(self.sample, j, self.bootstrap)
@@ -146,3 +151,7 @@ class Explanation:
         if label(key) not in names:
             raise InputError(f"output must be one of {', '.join(map(quoted, names))}, but is {key!r}.")
         return names.index(label(key))
+
+
+def _varies(column: Column) -> bool:
+    return column.kind != "category" and column.low < column.high

@@ -94,7 +94,7 @@ def _lead(ex: "Explanation") -> str:
         kind = f"The mean of {record.members} MARS models" if record.members > 1 else "A MARS model"
         kind += f" with the {loss_name(record.loss)}" * (record.loss not in ("squared_error", "log_loss"))
     lead = f"{kind}, fitted to {counted(record.n, 'row')}"
-    lead += "." if ex.sample.is_training else f" and checked here on another table, of {counted(n, 'row')}."
+    lead += "." if ex.sample.is_training else f" and shown here on a different set of {counted(n, 'row')}."
     if not ex.ranked:
         return f"{lead} It is a constant: no column improved on that."
     first, *others = (ex.model.columns[j].name for j in ex.ranked[:3] if j == ex.ranked[0] or ex.importances[j] > 0.01)
@@ -145,9 +145,11 @@ def _sections(ex: "Explanation") -> Iterator[Section]:
 
 
 def _overview(ex: "Explanation") -> Iterator[Card]:
-    if ex.ranked:
+    if len(ex.ranked) > 1:
         picture = _picture(diagnostics.importances, ex.model, ex.importances, ex.ranked)
         yield Card("Importance", picture, "Columns that can stand in for each other both score low.")
+    else:
+        yield from _comparison(ex)
     if ex.model.classes:
         yield Card(
             "Predicted and observed classes", _picture(diagnostics.confusion, ex.sample, 0), "Rows in each cell."
@@ -176,8 +178,13 @@ def _checks(ex: "Explanation") -> Iterator[Card]:
     if diagnostics.has_selection(sample.record):
         note = "More terms always fit the training rows better. The other errors show where they stop helping."
         yield Card("Choice of size", _picture(diagnostics.selection, ex.model, sample.record), note)
-    curves = (j for j in ex.ranked if ex.model.columns[j].kind != "category")
-    if (j := next((j for j in curves if ex.model.columns[j].low < ex.model.columns[j].high), None)) is not None:
+    if len(ex.ranked) > 1:
+        yield from _comparison(ex)
+
+
+def _comparison(ex: "Explanation") -> Iterator[Card]:
+    """Not for classes, whose residuals are no help to the eye."""
+    if (j := ex.leading_number) is not None and not ex.model.classes:
         note = "Each dot is the column's effect plus that row's residual. The tree and the line are fitted to the dots."
         yield Card("Beside a tree and a straight line", _picture(plots.comparison, ex.effect_of(j), 0), note)
 
@@ -230,7 +237,7 @@ def _row(name: str, value: float, margin: float, count: float) -> list[str]:
 def _knots(e: Effect) -> list[list[str]]:
     show, points = e.column.show, [] if e.column.kind == "category" else e.breakpoints
     return [
-        [show(knot, 4), "" if np.isnan(low) else f"{show(low, 4)} to {show(high, 4)}", f"{share:.0%}"]
+        [show(knot, 4), "" if np.isnan(low) else f"{show(low, 3)} to {show(high, 3)}", f"{share:.0%}"]
         for knot, low, high, share in points
     ]
 
@@ -259,6 +266,11 @@ def _method(ex: "Explanation") -> Iterator[str]:
         yield (
             "An interval is the estimate plus and minus Student's t times the resamples' standard deviation. "
             "It holds for one value at a time, not for a whole curve at once."
+        )
+    if bootstrap.models and isinstance(ex.sample.record, MARSRecord):
+        yield (
+            "A resample has a knot if it bends the same way nearby. "
+            "The knot's interval comes from those resamples alone, so it says little where they are few."
         )
     if any(len(term) > 1 for term in ex.model.terms):
         yield (

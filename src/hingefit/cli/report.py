@@ -1,0 +1,90 @@
+"""The `report` command, and the report of `fit --report`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.utils import get_tags
+
+from hingefit.cli import saved
+from hingefit.cli.large import CELL_BYTES, Stream
+from hingefit.cli.options import Reporting
+from hingefit.cli.resources import memory_budget
+from hingefit.cli.tables.columns import TYPES
+from hingefit.cli.tables.names import quoted
+from hingefit.cli.tables.options import ReadOptions
+from hingefit.cli.tables.suspects import check_suspects
+from hingefit.cli.tables.table import Table, open_table
+from hingefit.cli.terminal import counted, note, watching
+from hingefit.cli.training import Training, check_weights
+from hingefit.data.column import label
+from hingefit.errors import InputError
+from hingefit.model.model import Model
+
+SAMPLED = 50_000  # rows of a table that does not fit in memory
+
+
+def run(model: Path, data: Path, output: Path, options: Reporting, reading: ReadOptions) -> None:
+    """Explain a saved model on the rows that have a target."""
+    check_report(output, model, data)
+    if options.time and options.group:
+        raise InputError("Give --time or --group, not both.")
+    fitted = saved.load(model)
+    estimator = fitted.estimator
+    if (count := len(estimator.model_.targets)) > 1:
+        raise InputError(f"report takes a model of one target, and {quoted(model)} has {count}.")
+    with open_table(data, fitted.reading(reading)) as table, watching():
+        rows = _read(table, estimator.model_, options).filtered(get_tags(estimator).input_tags.allow_nan)
+        if not len(rows.data):
+            raise InputError(f"No row of {table.label} has {quoted(rows.target)} and all that the model needs.")
+        note(*table.notes, rows.describe(table.label))
+        order = {name: rows.data[key] for name, key in [("time", options.time), ("groups", options.group)] if key}
+        write_report(estimator, rows, output, title=options.title, resamples=options.resamples, **order)
+
+
+def check_report(output: Path, *inputs: Path) -> None:
+    """Any other ending is more likely a slip than a wish to lose that file."""
+    saved.check_output(output, *inputs)
+    if any(output.resolve() == other.resolve() for other in inputs):
+        raise InputError(f"The model and the report cannot both be written to {quoted(output)}.")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page. Give it a name such as report.html, not {quoted(output)}.")
+
+
+def write_report(estimator: Any, rows: Training, output: Path, **options: Any) -> None:
+    if isinstance(rows.data, Stream):
+        rows = Training(*rows)._replace(data=_sample(rows.data.read(), len(rows.data)))
+    estimator.report(rows.X, rows.y, rows.w, path=output, **options)
+    note(f"Wrote the report to {quoted(output)}.")
+
+
+def _read(table: Table, model: Model, options: Reporting) -> Training:
+    """Each column as the kind that it had in training. One that the model does not use may be absent."""
+    known = [c for j, c in enumerate(model.columns) if j in model.used or c.name in table.names]
+    classes = list(map(label, model.classes))
+    target = table.column(options.target or model.targets[0], "category" if classes else "number", classes)
+    columns = [target, *(table.column(c.name, c.kind, [label(v) for v in c.levels if v is not None]) for c in known)]
+    columns += [table.column(options.weights, "number")] if options.weights else []
+    columns += [table.column(name) for name in (options.time, options.group) if name]
+    columns = list({column.name: column for column in reversed(columns)}.values())[::-1]
+    if table.rows * CELL_BYTES * len(columns) > memory_budget(None):
+        data = _sample(map(pa.table, table.batches(columns)), table.rows)
+    else:
+        data = table.read(columns)
+        check_suspects(table, [target], data.select([target.name]))
+        if options.weights:
+            check_weights(table, options.weights, data[options.weights])
+    for column in model.columns:
+        if column.name not in data.schema.names:
+            data = data.append_column(column.name, pa.nulls(len(data), TYPES[column.kind]))
+    return Training(data, {c.name: c.kind for c in model.columns}, target.name, options.weights, {}, {})
+
+
+def _sample(batches: Iterable[pa.Table], rows: int) -> pa.Table:
+    rng = np.random.default_rng(0)
+    data = pa.concat_tables(batch.filter(rng.random(len(batch)) * rows < SAMPLED) for batch in batches)
+    if len(data) < rows:
+        note(f"The report shows a sample of {counted(len(data))}, since all {rows:,} do not fit in memory.")
+    return data.unify_dictionaries()
