@@ -27,6 +27,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             function(**given)
         except BrokenPipeError:
             raise  # Typer ends quietly when a reader such as `head` has had enough
+        except SystemError as error:
+            if not _interrupted(error):
+                raise
+            raise KeyboardInterrupt from None
         except (InputError, OSError, MemoryError) as error:
             from hingefit.cli.terminal import note
 
@@ -49,6 +53,11 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
     if kind == Sequence[str]:
         parameter = parameter.replace(annotation=Annotated[list[str] | None, option], default=None)
     return parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Numba wraps a Ctrl-C that arrives while a kernel hands back its arrays."""
+    return isinstance(error, KeyboardInterrupt) or (isinstance(error, SystemError) and _interrupted(error.__cause__))
 
 
 def _message(error: Exception) -> str:
