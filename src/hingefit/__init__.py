@@ -6,6 +6,8 @@ from typing import Any
 # Names load on first use, so that `hingefit --help` imports no numerical library.
 _HOMES = {
     "Batches": "data.batches",
+    "compare": "estimators.comparison",
+    "validate": "estimators.validation",
     "InputError": "errors",
     "load": "estimators.base",
     "MARSRegressor": "estimators.mars",
