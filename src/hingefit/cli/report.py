@@ -18,7 +18,7 @@ from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_suspects
 from hingefit.cli.tables.table import Table, open_table
 from hingefit.cli.terminal import counted, note, watching
-from hingefit.cli.training import Training, check_weights
+from hingefit.cli.training import Training, check_weights, order_columns
 from hingefit.data.column import label
 from hingefit.errors import InputError
 from hingefit.model.model import Model
@@ -29,8 +29,6 @@ SAMPLED = 50_000  # rows of a table that does not fit in memory
 def run(model: Path, data: Path, output: Path, options: Reporting, reading: ReadOptions) -> None:
     """Explain a saved model on the rows that have a target."""
     check_report(output, model, data)
-    if options.time and options.group:
-        raise InputError("Give --time or --group, not both.")
     fitted = saved.load(model)
     estimator = fitted.estimator
     if (count := len(estimator.model_.targets)) > 1:
@@ -38,10 +36,9 @@ def run(model: Path, data: Path, output: Path, options: Reporting, reading: Read
     with open_table(data, fitted.reading(reading)) as table, watching():
         rows = _read(table, estimator.model_, options).filtered(get_tags(estimator).input_tags.allow_nan)
         if not len(rows.data):
-            raise InputError(f"No row of {table.label} has {quoted(rows.target)} and all that the model needs.")
+            raise InputError(f"No row of {table.label} has {quoted(rows.targets[0])} and all that the model needs.")
         note(*table.notes, rows.describe(table.label))
-        order = {name: rows.data[key] for name, key in [("time", options.time), ("groups", options.group)] if key}
-        write_report(estimator, rows, output, title=options.title, resamples=options.resamples, **order)
+        write_report(estimator, rows, output, title=options.title, resamples=options.resamples)
 
 
 def check_report(output: Path, *inputs: Path) -> None:
@@ -56,7 +53,7 @@ def check_report(output: Path, *inputs: Path) -> None:
 def write_report(estimator: Any, rows: Training, output: Path, **options: Any) -> None:
     if isinstance(rows.data, Stream):
         rows = Training(*rows)._replace(data=_sample(rows.data.read(), len(rows.data)))
-    estimator.report(rows.X, rows.y, rows.w, path=output, **options)
+    estimator.report(rows.X, rows.y, rows.w, path=output, **rows.order, **options)
     note(f"Wrote the report to {quoted(output)}.")
 
 
@@ -67,7 +64,7 @@ def _read(table: Table, model: Model, options: Reporting) -> Training:
     target = table.column(options.target or model.targets[0], "category" if classes else "number", classes)
     columns = [target, *(table.column(c.name, c.kind, [label(v) for v in c.levels if v is not None]) for c in known)]
     columns += [table.column(options.weights, "number")] if options.weights else []
-    columns += [table.column(name) for name in (options.time, options.group) if name]
+    columns += order_columns(table, options.time, options.group)
     columns = list({column.name: column for column in reversed(columns)}.values())[::-1]
     if table.rows * CELL_BYTES * len(columns) > memory_budget(None):
         data = _sample(map(pa.table, table.batches(columns)), table.rows)
@@ -79,7 +76,8 @@ def _read(table: Table, model: Model, options: Reporting) -> Training:
     for column in model.columns:
         if column.name not in data.schema.names:
             data = data.append_column(column.name, pa.nulls(len(data), TYPES[column.kind]))
-    return Training(data, {c.name: c.kind for c in model.columns}, target.name, options.weights, {}, {})
+    kinds = {column.name: column.kind for column in model.columns}
+    return Training(data, kinds, (target.name,), options.weights, {}, {}, time=options.time, group=options.group)
 
 
 def _sample(batches: Iterable[pa.Table], rows: int) -> pa.Table:

@@ -3,7 +3,7 @@
 import warnings
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -20,13 +20,11 @@ from hingefit.errors import InputError
 from hingefit.estimators.base import Estimator, check_number
 from hingefit.explain import anova, tables
 from hingefit.explain.effects import Bootstrap
+from hingefit.explain.explanation import Explanation
 from hingefit.explain.sample import Sample
 from hingefit.explain.words import counted
 from hingefit.mars.bootstrap import Plan, Scheme, fixed_plan, periods, resample
 from hingefit.model.apply import apply
-
-if TYPE_CHECKING:
-    from hingefit.explain.explanation import Explanation
 
 FEWEST_UNITS = 5  # rows, groups or periods to resample
 NOT_TRAINING = (
@@ -75,14 +73,12 @@ class Explaining(Estimator):
         resamples: int | None = None,
         level: float = 0.9,
         random_state: Any = 0,
-    ) -> "Explanation":
+    ) -> Explanation:
         """Effects, slopes and knots with bootstrap intervals, plots and a report.
 
         Intervals need the rows and weights of the fit. `groups` resamples whole groups, and `time` blocks of
         consecutive times. `resamples` is by default from 20 to 100, fewer on large tables; 0 gives no intervals.
         """
-        from hingefit.explain.explanation import Explanation
-
         check_number("level", level, 0.5, 0.999)
         if resamples not in (None, 0):
             check_number("resamples, unless 0,", resamples, FEWEST_UNITS, 10_000, whole=True)

@@ -74,7 +74,7 @@ class MARSBase(TransformerMixin, Explaining):
 
     def summary(self, full: bool = False) -> Document:
         """The fit, the equation and each column's slopes, cut to one screen unless `full`. Print it, or show it."""
-        return summarize(self._model, self.record_, full)
+        return summarize(self._model, self.record_, full, getattr(self, "quantile", None))
 
     def forward_trace(self) -> tables.Columns:
         """Each step of the search: step, the terms that it added, how many that made, and r2. Empty if bagged."""

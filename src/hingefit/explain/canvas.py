@@ -1,11 +1,13 @@
-"""What all plots share: colours, axes in the user's terms, and text that stays text."""
+"""What all plots share: colours, axes in the user's terms, and text that stays text.
+
+Matplotlib is imported only when something is drawn.
+"""
 
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import dates, ticker
 
 from hingefit.data.column import Column, Floats, printable
 
@@ -36,6 +38,8 @@ def text(words: str, width: int = 60) -> str:
 
 def name(axis: Any, words: str, column: Column | None = None) -> None:
     """Labels an axis, and gives it a few plain numbers or real dates."""
+    from matplotlib import dates, ticker
+
     axis.set_label_text(text(words, 56 if axis.axis_name == "x" else 44), color=INK)
     if column and column.kind == "date":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
@@ -44,7 +48,7 @@ def name(axis: Any, words: str, column: Column | None = None) -> None:
     else:
         whole = bool(column and column.low % 1 == column.high % 1 == 0 and column.high - column.low > 2)
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
-        axis.set_major_formatter(_Plain())
+        axis.set_major_formatter(lambda value, _: _tick(value, axis.get_majorticklocs()))
 
 
 def name_each(axis: Any, labels: Sequence[str], width: int = 26) -> None:
@@ -57,6 +61,8 @@ def placed(column: Column, values: Any) -> Any:
     """Where values lie on an axis. Matplotlib counts days too, but from an epoch that users can change."""
     if column.kind != "date":
         return values
+    from matplotlib import dates
+
     return np.add(values, dates.date2num(np.datetime64(0, "D")))  # type: ignore[no-untyped-call]
 
 
@@ -69,15 +75,11 @@ def legend(ax: "Axes", where: Any = "best") -> None:
     ax.legend(loc=where, fontsize="small", labelcolor=INK, framealpha=0.85, edgecolor="none")
 
 
-class _Plain(ticker.ScalarFormatter):
-    """Without an offset, and with thousands separated once they are too large to be years."""
-
-    def __init__(self) -> None:
-        super().__init__(useOffset=False)
-        self.set_powerlimits((-5, 10))
-
-    def format_ticks(self, values: list[float]) -> list[str]:
-        labels = super().format_ticks(values)
-        if 1e4 <= max(map(abs, values), default=0) < 1e10 and all(value % 1 == 0 for value in values):
-            return [self.fix_minus(f"{value + 0.0:,.0f}") for value in values]
-        return labels
+def _tick(value: float, ticks: Floats) -> str:
+    """With as many digits as the ticks need, and with thousands separated once they are too large to be years."""
+    step, largest = np.ptp(ticks) / max(1, len(ticks) - 1) or 1.0, abs(ticks).max(initial=0)
+    place = int(np.floor(np.log10(step) + 1e-6))
+    value = round(float(value), -place) + 0.0
+    if -6 < place < 9:
+        return f"{value:{',' if largest >= 1e4 else ''}.{max(0, -place)}f}".replace("-", "−")
+    return f"{value:.{15 if place < 0 else int(np.log10(largest)) - place + 1}g}".replace("-", "−")

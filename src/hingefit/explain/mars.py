@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from hingefit.explain.anova import group_name, groups, in_terms, ranked
 from hingefit.explain.document import Document, Heading, Lines, Part, Table, Text, number, r_squared
@@ -14,11 +15,13 @@ from hingefit.model.terms import Hinge, knots_by_column, name_term
 
 SCREEN = 50  # lines
 # What a short summary shows at most.
-WHOLE_EQUATION, FIRST_TERMS, SEGMENTS, INTERACTIONS, OUTPUTS = 16, 5, 4, 4, 4
+WHOLE_EQUATION, FIRST_TERMS, TERM_TEXT, SEGMENTS, INTERACTIONS, OUTPUTS = 16, 5, 100, 4, 4, 4
 
 
-def summarize(model: Model, record: MARSRecord, full: bool = False) -> Document:
-    head = [Heading(_title(model, record)), Table([], quality(model, record), "<<")]
+def summarize(model: Model, record: MARSRecord, full: bool = False, quantile: float | None = None) -> Document:
+    if record.loss == "quantile" and quantile is not None:
+        record = replace(record, loss=f"{quantile:g} quantile")
+    head = [Heading(_title(model, record)), Table([], _quality(model, record), "<<")]
     if not record.converged:
         head.append(Text("The fit did not converge, so its coefficients are inexact."))
     head += [equation(model, full)] if full or record.members == 1 else []
@@ -35,7 +38,7 @@ def _title(model: Model, record: MARSRecord) -> str:
     return f"{name} for {target_names(model)}, on {counted(record.n, 'row')}"
 
 
-def quality(model: Model, record: MARSRecord) -> list[list[str]]:
+def _quality(model: Model, record: MARSRecord) -> list[list[str]]:
     """Pairs of a label and a phrase."""
     tuning, deviance = record.tuning, f" (the share of deviance explained, under the {loss_name(record.loss)})"
     rows = [["R²", f"{r_squared(record.r2)} on the training rows{deviance * (record.loss != 'squared_error')}"]]
@@ -57,6 +60,7 @@ def quality(model: Model, record: MARSRecord) -> list[list[str]]:
 def equation(model: Model, full: bool) -> Part:
     shown = len(model.terms) if full or len(model.terms) <= WHOLE_EQUATION else FIRST_TERMS
     names = [name_term(term, model.columns).text for term in model.terms[:shown]]
+    names = names if full else list(map(_shortened, names))
     more = [f"… and {counted(len(model.terms) - shown, 'more term')}"] * (shown < len(model.terms))
     if model.coef.shape[1] > 1:
         outputs = output_names(model)[: None if full else OUTPUTS]
@@ -67,6 +71,11 @@ def equation(model: Model, full: bool) -> Part:
     for k in range(1, shown):
         lines.append(f"  {'-' if model.coef[k, 0] < 0 else '+'} {sizes[k]:{max(map(len, sizes[1:]))}} * {names[k]}")
     return Lines(lines + [f"  {text}" for text in more])
+
+
+def _shortened(name: str) -> str:
+    """A set of many levels can run to pages."""
+    return name if len(name) <= TERM_TEXT else f"{name[: TERM_TEXT // 2]} … {name[-TERM_TEXT // 2 + 3 :]}"
 
 
 def _effects(model: Model, record: MARSRecord, room: int | None) -> Table:
@@ -94,7 +103,7 @@ def _step(effect: float) -> str:
 
 def _interactions(model: Model, record: MARSRecord, full: bool) -> list[Part]:
     found = [(group, members) for group, members in groups(model).items() if len(group) > 1]
-    found.sort(key=lambda item: (-len(item[1]), -np.prod(record.importances[list(item[0])])))
+    found.sort(key=lambda item: -np.prod(record.importances[list(item[0])]))
     shown = found if full or len(found) <= INTERACTIONS else found[: INTERACTIONS - 1]
     rows = [[group_name(model, group), f"{len(members):,}"] for group, members in shown]
     if rest := found[len(shown) :]:

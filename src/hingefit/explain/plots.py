@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 from hingefit.data.column import Floats, Ints
 from hingefit.explain.canvas import (
@@ -161,6 +160,8 @@ def _side(sample: Sample, j: int, other: int, rows: Ints) -> Side:
 
 def comparison(ax: "Axes", e: Effect, output: int) -> "Axes":
     """The points are the column's effect plus the residual. With one predictor they are the data, about their mean."""
+    from sklearn.tree import DecisionTreeRegressor
+
     sample, column, curve = e.sample, e.column, e.heights[: len(e.grid), output]
     rows = sample.some(COMPARED_ROWS)
     rows = rows[~np.isnan(sample.x[e.j, rows])]

@@ -20,7 +20,7 @@ from hingefit.explain.anova import group_name
 from hingefit.explain.canvas import axes
 from hingefit.explain.document import Part, Table, number, r_squared
 from hingefit.explain.effects import Effect, is_curved, pairs
-from hingefit.explain.mars import equation, quality
+from hingefit.explain.mars import equation
 from hingefit.explain.words import counted, loss_name, output_names, scale_name, scale_note, size, target_names
 from hingefit.files import replacing
 from hingefit.model.record import MARSRecord
@@ -252,7 +252,8 @@ def _model_parts(ex: "Explanation") -> list[Part]:
     if not isinstance(record, MARSRecord):
         return [p._replace(rows=_cut(p.rows)) if isinstance(p, Table) else p for p in ex.summary.parts[: 4 * OUTPUTS]]
     whole = len(ex.model.terms) <= TERMS and ex.model.coef.size <= TERMS * OUTPUTS
-    return [Table([], quality(ex.model, record), "<<"), equation(ex.model, whole)]
+    _, quality, *_ = ex.summary.parts
+    return [quality, equation(ex.model, whole)]
 
 
 def _cut(rows: Any) -> Any:
