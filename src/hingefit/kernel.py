@@ -29,6 +29,15 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def subkernel(function: F) -> F:
+    """For a function that only kernels call. With no wrapper for Python and no cache entry, it compiles much sooner."""
+    compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    if not numba.config.DISABLE_JIT:
+        resolve = compiled.get_call_template  # would compile once more for each literal argument
+        compiled.get_call_template = lambda args, named: resolve([numba.types.unliteral(arg) for arg in args], named)
+    return cast(F, compiled)
+
+
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

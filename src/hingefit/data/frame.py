@@ -118,7 +118,10 @@ def _read(data: Any, what: str, allow_vector: bool) -> Frame:
     if isinstance(native, nw.DataFrame):
         _check_shape(native.shape, what)
         names = native.columns
-        vectors = [from_series(series, str(name)) for name, series in zip(names, native.iter_columns(), strict=True)]
+        if native.implementation.is_pandas() and _plain_numbers(table := native.to_native()):
+            vectors = [Vector(series.to_numpy()) for _, series in table.items()]  # far cheaper than through Narwhals
+        else:
+            vectors = [from_series(s, str(name)) for name, s in zip(names, native.iter_columns(), strict=True)]
         named = any(isinstance(name, str) for name in names)
         return Frame([str(name) for name in names] if named else None, None, vectors)
     try:
@@ -127,6 +130,10 @@ def _read(data: Any, what: str, allow_vector: bool) -> Frame:
         raise InputError(f"The rows of {what} have unequal lengths.") from None
     # NumPy turns numbers into text where a list holds both.
     return _read_array(np.array(data, dtype=object) if array.dtype.kind == "U" else array, what, allow_vector)
+
+
+def _plain_numbers(table: Any) -> bool:
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in table.dtypes)
 
 
 def _read_array(array: NDArray[Any], what: str, allow_vector: bool) -> Frame:

@@ -6,10 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from numbers import Integral
 from typing import Any, Self, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
+
+from hingefit.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,10 +57,12 @@ class Threads:
 
 def thread_count(n_jobs: int | None) -> int:
     """None means all cores, or fewer where OMP_NUM_THREADS says so, as in joblib's workers. -2 is all but one."""
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs)):
+        raise InputError(f"n_jobs must be None or a whole number other than 0, but is {n_jobs!r}.")
     if n_jobs is None:
         allowed = os.environ.get("OMP_NUM_THREADS", "")
         return max(1, min(_cores(), int(allowed))) if allowed.isdecimal() else _cores()
-    return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else n_jobs
+    return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else int(n_jobs)
 
 
 @cache

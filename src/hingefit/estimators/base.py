@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial, wraps
 from numbers import Integral, Real
 from os import PathLike
@@ -55,6 +55,11 @@ class Estimator(BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the fitted model as JSON, for `hingefit.load`. Parameters that are not plain data are left out."""
         parameters = {name: value for name, value in self.get_params(deep=False).items() if _is_plain(value)}
+        for name, value in parameters.items():
+            if isinstance(value, Mapping):  # JSON's keys are text, so a column's position would come back as a name
+                parameters[name] = {
+                    k if isinstance(k, str) else self._model.columns[k].name: v for k, v in value.items()
+                }
         kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in hingefit.__all__)
         write_document(
             path, {"estimator": kind, "parameters": parameters, "model": self._model, "record": self.record_}
@@ -140,6 +145,13 @@ def load(path: str | PathLike[str]) -> Any:
     except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{quoted(path)} is not a valid model file: {error}.") from None
     return estimator
+
+
+def listed(columns: Any) -> list[Any]:
+    """A parameter that gives no column, one, or several."""
+    if isinstance(columns, Iterable) and not isinstance(columns, str):
+        return list(columns)
+    return [] if columns is None else [columns]
 
 
 def check_level(model: Model, level: float) -> None:

@@ -15,7 +15,7 @@ from hingefit.data.folds import make_folds
 from hingefit.data.frame import check_alignment
 from hingefit.data.rows import Shard
 from hingefit.errors import InputError
-from hingefit.estimators.base import check_choice, check_level
+from hingefit.estimators.base import check_choice, check_level, listed
 from hingefit.estimators.explaining import Explaining
 from hingefit.explain.document import Document
 from hingefit.explain.least_squares import summarize
@@ -105,13 +105,11 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, Explaining):
     def _open(self, X: Any, y: Any, weights: Any) -> Iterator[Dataset]:
         check_choice("covariance", self.covariance, "classical", "hc3")
         check_choice("weight_kind", self.weight_kind, "precision", "frequency")
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
-            raise InputError(f"n_jobs must be None or a whole number other than 0, but is {self.n_jobs!r}.")
         reading = Reading(
-            categorical=() if self.categorical is None else np.array(self.categorical, object).ravel().tolist(),
+            categorical=listed(self.categorical),
             frequency=self.weight_kind == "frequency",
             allow_vector=self._allow_vector,
-            n_jobs=None if self.n_jobs is None else int(self.n_jobs),
+            n_jobs=self.n_jobs,
         )
         with open_dataset(X, y, weights, reading) as dataset:
             for j, column in enumerate(dataset.columns):

@@ -8,13 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.utils.validation import _check_feature_names_in
 
 from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset, Reading, open_dataset
+from hingefit.estimators.base import listed
 from hingefit.estimators.explaining import Explaining
-from hingefit.estimators.mars_options import check_options, listed, make_job
+from hingefit.estimators.mars_options import check_options, make_job
 from hingefit.explain import tables
 from hingefit.explain.document import Document
 from hingefit.explain.mars import summarize
@@ -109,26 +110,33 @@ class MARSBase(TransformerMixin, Explaining):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keeps a constructor's arguments as they are, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     @contextmanager
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Job, Dataset]]:
         options = check_options(self.get_params(deep=False))
         frequency = options.weight_kind == "frequency"
         reading = Reading(True, listed(options.categorical), frequency, self._classifies, n_jobs=options.n_jobs)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and (self._classifies or options.loss != "squared_error"):
+            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 4)
         with open_dataset(X, y, sample_weight, reading) as dataset:
             yield make_job(options, dataset, self._default_terms(dataset)), dataset
 
     def _plan(self, dataset: Dataset) -> Plan:
         job = make_job(check_options(self.get_params(deep=False)), dataset, self._default_terms(dataset))
-        return mars_plan(job, self.model_, self.record_, tuned=hasattr(self, "cv"))
+        return mars_plan(job, dataset.size, self.model_, self.record_, tuned=hasattr(self, "cv"))
 
     def _default_terms(self, dataset: Dataset) -> int:
         raise NotImplementedError
 
     def _keep(self, model: Model, record: MARSRecord) -> Self:
         if not record.converged:
-            cure = "If the classes are separable, set alpha above zero." if self._classifies else "Try fewer terms."
+            cure = (
+                "If the classes are separable, set alpha above zero."
+                if self._classifies
+                else "If a count is zero throughout some group, its rate has no logarithm. Try fewer terms."
+            )
             warnings.warn(
                 f"The final fit did not converge, so its coefficients are inexact. {cure}", ConvergenceWarning, 3
             )

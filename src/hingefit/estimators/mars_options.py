@@ -11,7 +11,7 @@ from hingefit.data.dataset import Dataset
 from hingefit.data.frame import find_column
 from hingefit.data.rows import Rows, Shard
 from hingefit.errors import InputError
-from hingefit.estimators.base import check_choice, check_number
+from hingefit.estimators.base import check_choice, check_number, listed
 from hingefit.linear.losses import Binomial, Gamma, Huber, Loss, Multinomial, Poisson, Quantile
 from hingefit.mars.fit import Job
 from hingefit.mars.settings import Settings, default_penalty
@@ -74,17 +74,6 @@ def check_options(parameters: dict[str, Any]) -> Options:
     if options.exposure is not None and options.loss != "poisson":
         raise InputError('An exposure needs loss="poisson".')
     return options
-
-
-def listed(columns: Any) -> list[Any]:
-    """A parameter that gives no column, one, or several."""
-    return (
-        []
-        if columns is None
-        else list(columns)
-        if isinstance(columns, Iterable) and not isinstance(columns, str)
-        else [columns]
-    )
 
 
 def make_job(options: Options, dataset: Dataset, default_terms: int) -> Job:

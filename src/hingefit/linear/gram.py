@@ -4,7 +4,7 @@ import numpy as np
 
 from hingefit.data.column import Floats
 from hingefit.data.rows import Rows, Shard
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.linear.intrinsics import LANES, TALL, WIDE, add_tile
 from hingefit.model.basis import BLOCK, POWER, Basis, evaluate_term
 
@@ -61,7 +61,7 @@ def _accumulate(basis: Basis, x: Floats, y: Floats, root: Floats, shift: Floats,
             total[column, row] = total[row, column]
 
 
-@kernel
+@subkernel
 def _is_column(basis: Basis, term: int) -> bool:
     """Whether a term is just a column less a centre: not scaled, raised to a power or held in a range."""
     if basis.starts[term + 1] - basis.starts[term] != 1:

@@ -60,7 +60,7 @@ class Gamma(Poisson):
 
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         excess = np.log(y[0]) - eta[0]
-        return 2 * (_exp(excess) - 1 - excess)
+        return 2 * (_exp(excess) - 1 - excess)  # type: ignore[no-any-return]
 
     def slopes(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         ratio = y * _exp(-eta)
@@ -68,7 +68,8 @@ class Gamma(Poisson):
 
 
 class Binomial(Loss):
-    name, link, dispersion = "log_loss", "logit", 1.0
+    name, dispersion = "log_loss", 1.0
+    link: ClassVar[Link] = "logit"
 
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         return 2 * (np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta)[0]  # type: ignore[no-any-return]
@@ -96,7 +97,7 @@ class Multinomial(Binomial):
 
     def start(self, mean: Floats) -> Floats:
         logs: Floats = np.log(np.maximum(mean, 1e-9))
-        return logs - logs.mean()
+        return logs - float(logs.mean())
 
 
 class Huber(Loss):

@@ -9,7 +9,7 @@ import numpy as np
 
 from hingefit.data.column import Floats
 from hingefit.data.rows import Rows, Shard
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.linear.intrinsics import fma
 from hingefit.model.basis import POWER, Basis, evaluate_term
 
@@ -27,7 +27,7 @@ def residuals(rows: Rows, basis: Basis, coef: Floats, low: Floats) -> Residuals:
     return rows.reduce(_shard_residuals, basis, coef, low, merge=_merge)
 
 
-@kernel
+@subkernel
 def two_sum(a: float, b: float) -> tuple[float, float]:
     """The rounded sum and its exact error (Knuth)."""
     total = a + b
@@ -35,7 +35,7 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
     return total, (a - (total - part)) + (b - part)
 
 
-@kernel
+@subkernel
 def add_product(high: float, low: float, a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
     """(high + low) + (a + a_low) · (b + b_low)."""
     product = a * b
@@ -103,7 +103,7 @@ def _residuals(
     return rss
 
 
-@kernel
+@subkernel
 def _evaluate_powers(basis: Basis, term: int, x: Floats, start: int, high: Floats, low: Floats) -> bool:
     """Evaluates a term if it is a product of powers, where rounding would cost digits in the user's units."""
     for f in range(basis.starts[term], basis.starts[term + 1]):

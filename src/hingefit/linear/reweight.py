@@ -14,6 +14,7 @@ from hingefit.model.basis import BLOCK, Basis, combine, evaluate
 from hingefit.model.model import inverse_link
 
 MAX_STEPS = 100
+RUNAWAY = 0.1  # a last step that still moves a logarithm by this much has not converged
 MAD_TO_SD = 1.4826
 LEAST_CURVATURE = 1e-12  # a row that is fitted to certainty still gets a finite working target
 
@@ -40,17 +41,17 @@ class Fit(NamedTuple):
 
 
 def minimise(rows: Rows, basis: Basis, loss: Loss, coef: Floats, ridge: Floats, bounds: Floats, slack: float) -> Fit:
-    """Minimises deviance + Σ ridge · coef² from `coef`, with bounds · coef ≥ 0 for each output.
+    """Minimises deviance + Σ ridge · coef² from `coef`, with bounds · coef ≥ 0 where there is one output.
 
     Stops when a step would gain less than `slack` times the dispersion.
     """
     shape, point = coef.shape, coef.ravel()
-    ridge, bounds = np.repeat(ridge, shape[1]), np.kron(bounds, np.eye(shape[1])) if len(bounds) else bounds
+    ridge = np.repeat(ridge, shape[1])
     best, step, fit = np.inf, np.zeros(len(point)), Fit(coef, np.inf, converged=False)
     for _ in range(MAX_STEPS):
         trial = point + step
         found = rows.reduce(_derivatives, basis, loss, trial.reshape(shape))
-        value = found.deviance + ridge @ trial**2
+        value = found.deviance + float(ridge @ trial**2)
         if not value <= best + 1e-12 * abs(best):
             step /= 4
             continue
@@ -62,13 +63,16 @@ def minimise(rows: Rows, basis: Basis, loss: Loss, coef: Floats, ridge: Floats, 
         inside = not len(bounds) or (bounds @ point >= -1e-9 * (np.abs(bounds) @ np.abs(point))).all()
         best = value if inside or np.isfinite(best) else np.inf
         fit = Fit(
-            point.reshape(shape), found.deviance, ridge @ point**2, dispersion, found.curvature, False, found.gram
+            point.reshape(shape), found.deviance, value - found.deviance, dispersion, found.curvature, False, found.gram
         )
         if abs(gain) <= slack * dispersion + 1e-14 * value:
-            shrinkage = ridge @ (point + step) ** 2
+            shrinkage = float(ridge @ (point + step) ** 2)
             deviance = max(value - gain - shrinkage, 0.0)
+            # Where the best sums are infinite, as for separable classes, the gains dwindle but the steps do not.
+            watched = slack < 1e-6 and loss.link != "identity"
+            converged = not watched or rows.reduce(_largest, basis, step.reshape(shape), merge=max) < RUNAWAY
             return Fit(
-                (point + step).reshape(shape), deviance, shrinkage, dispersion, found.curvature, True, found.gram
+                (point + step).reshape(shape), deviance, shrinkage, dispersion, found.curvature, converged, found.gram
             )
     return fit
 
@@ -84,6 +88,10 @@ def rescaled(rows: Rows, basis: Basis, loss: Loss, coef: Floats, least: float) -
     """The loss at the scale of this fit's residuals, from the median size of those that are not zero."""
     sizes = rows.map(_residual_sizes, basis, coef).tallies(1, 256)[0]
     return replace(loss, scale=max(MAD_TO_SD * sizes.quantile(0.5) if len(sizes.values) else 0.0, least))
+
+
+def _largest(shard: Shard, basis: Basis, coef: Floats) -> float:
+    return float(np.abs(combine(basis, coef, shard.x) * (shard.w > 0)).max(initial=0))
 
 
 def _residual_sizes(shard: Shard, basis: Basis, coef: Floats) -> Shard:
@@ -102,7 +110,7 @@ def _derivatives(shard: Shard, basis: Basis, loss: Loss, coef: Floats) -> Deriva
         hessian = _softmax_hessian(shard, basis, inverse_link(loss.link, eta)) + np.kron(
             hessian, np.ones((len(eta),) * 2)
         )
-    deviance, noise = loss.deviance(shard.y, eta) @ shard.w, np.square(slope).sum(axis=0) @ shard.w
+    deviance, noise = float(loss.deviance(shard.y, eta) @ shard.w), np.square(slope).sum(axis=0) @ shard.w
     return Derivatives(deviance, gram[:terms, terms:].ravel(), hessian, gram[:terms, :terms].copy(), noise, gram[0, 0])
 
 

@@ -19,13 +19,14 @@ from hingefit.model.record import MARSRecord
 
 FEWEST, MOST = 20, 100  # resamples
 SEARCH_CELLS, SOLVE_CELLS = 2e6, 1e8  # of all the resamples together, which take a few seconds
+POLISHED_ROWS = 10_000  # beyond this, moving the knots would take most of the time
 MIN_BLOCKS = 10
 
 
 class Plan(NamedTuple):
     rows: Rows
     refit: Callable[[Rows], Model]
-    count: int  # of resamples, unless the user says
+    resamples: int  # unless the user says
     method: str  # in words
 
 
@@ -60,7 +61,7 @@ def periods(times: Floats, residuals: Floats) -> Ints:
     return moment * blocks // len(series)
 
 
-def mars_plan(job: Job, model: Model, record: MARSRecord, *, tuned: bool) -> Plan:
+def mars_plan(job: Job, rows: int, model: Model, record: MARSRecord, *, tuned: bool) -> Plan:
     """The whole search again. It stops half as far again as the model's size, since more would mostly be pruned."""
     kept, degree, penalty, alpha = float(len(model.terms)), record.max_degree, record.penalty, record.alpha
     method = "Each repeats the search for terms and knots"
@@ -69,12 +70,13 @@ def mars_plan(job: Job, model: Model, record: MARSRecord, *, tuned: bool) -> Pla
         kept, degree, penalty, alpha = tuning.size[at], tuning.degree[at], tuning.penalty[at], tuning.alpha[at]
         method += " for one model, which varies more than the mean of many"
     if tuned:
-        job = at_degree(job, degree)._replace(alpha=float(alpha), move_knots=True)
+        job = at_degree(job, degree)._replace(alpha=float(alpha), move_knots=rows <= POLISHED_ROWS)
         method += ", at the tuned degree, penalty and ridge"
+        method += ". To save time their knots are not fine-tuned, which errs on the wide side" * (not job.move_knots)
     most = min(job.settings.max_terms, math.ceil(1.5 * kept) + 8)
     job = job._replace(settings=job.settings._replace(max_terms=most), extrapolation="linear")
-    count = _affordable(SEARCH_CELLS, record.n * (len(model.columns) + 10))
-    return Plan(job.space.rows, lambda rows: fit_mars(job.on(rows), float(penalty))[0], count, f"{method}.")
+    count = _affordable(SEARCH_CELLS, rows * (len(model.columns) + 10))
+    return Plan(job.space.rows, lambda drawn: fit_mars(job.on(drawn), float(penalty))[0], count, f"{method}.")
 
 
 def fixed_plan(dataset: Dataset, model: Model) -> Plan:

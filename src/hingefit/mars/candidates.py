@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.mars.grid import NUMBER, Grid
 
 TIE = 1e-7  # relative differences below this may be rounding, so a fixed rule decides
@@ -60,7 +60,7 @@ def open_parent(
     for output in range(len(scale)):
         for j in range(bins):
             state.pull[parent, output, j] = products[terms + output, j] * scale[output]
-    _absorb(state, parent, grid, np.dot(inverse, products[:terms]), z, np.int64(0))
+    _absorb(state, parent, grid, np.dot(inverse, products[:terms]), z, 0)
 
 
 @kernel
@@ -71,7 +71,7 @@ def update(state: Candidates, grid: Grid, moments: Floats, z: Floats, first_term
     """
     u = np.empty((2, len(grid.origins)))
     for parent in range(len(moments)):
-        _products(moments[parent], np.int64(0), grid, state.turns[parent], u[0], u[1])
+        _products(moments[parent], 0, grid, state.turns[parent], u[0], u[1])
         _absorb(state, parent, grid, u, z, first_term)
 
 
@@ -89,7 +89,7 @@ def update_from_memory(state: Candidates, grid: Grid, moments: Floats, lanes: In
             sums = moments[k, lanes[parent] // group]
             for j in range(bins):
                 pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, group + lane]
-        _products(pair, np.int64(0), grid, state.turns[parent], products[first_term], products[first_term + 1])
+        _products(pair, 0, grid, state.turns[parent], products[first_term], products[first_term + 1])
         one, two = u[0], u[1]
         for j in range(bins):
             one[j] = two[j] = 0.0
@@ -114,17 +114,16 @@ def both_hinges(grid: Grid, moments: Floats, squares: Floats, slot: int) -> Floa
     """For the left and the right hinge at a bin of a one-axis grid: its product with each lane, and last its norm."""
     group = moments.shape[2] // 2
     out, scratch = np.empty((2, group * len(moments) + 1)), np.empty((3, len(grid.origins)))
-    only = np.int64(0)  # a literal would compile the scans once more
     for side in range(2):
         for lane in range(0, group * len(moments), 2):
-            sums = _scan(moments[lane // group], lane % group, grid, only, 2 * side - 1, slot, scratch[0], scratch[1])
+            sums = _scan(moments[lane // group], lane % group, grid, 0, 2 * side - 1, slot, scratch[0], scratch[1])
             out[side, lane], out[side, lane + 1] = sums
-        _scan_squares(squares, grid, only, 2 * side - 1, scratch)
+        _scan_squares(squares, grid, 0, 2 * side - 1, scratch)
         out[side, -1] = scratch[0, slot]
     return out
 
 
-@kernel
+@subkernel
 def _absorb(state: Candidates, parent: int, grid: Grid, u: Floats, z: Floats, first_term: int) -> None:
     free = state.free[parent]
     for lane in range(len(z)):
@@ -147,7 +146,7 @@ def _absorb(state: Candidates, parent: int, grid: Grid, u: Floats, z: Floats, fi
                     level += 1
 
 
-@kernel
+@subkernel
 def _products(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
     """Each candidate's inner product with a pair of lanes."""
     for a in range(len(grid.axes)):
@@ -156,14 +155,14 @@ def _products(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, 
                 one[j], two[j] = moments[j, lane], moments[j, lane + 1]
             continue
         turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
-        left = _scan(moments, lane, grid, a, np.int64(-1), centre, one, two)
-        right = _scan(moments, lane, grid, a, np.int64(1), centre, one, two)
+        left = _scan(moments, lane, grid, a, -1, centre, one, two)
+        right = _scan(moments, lane, grid, a, 1, centre, one, two)
         if centre < turn:
             one[centre], two[centre] = left
         one[line], two[line] = right[0] - left[0], right[1] - left[1]
 
 
-@kernel
+@subkernel
 def _scan(
     moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
 ) -> tuple[float, float]:
@@ -187,7 +186,7 @@ def _scan(
     return one[last], two[last]
 
 
-@kernel
+@subkernel
 def _scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
     """For each hinge h of one sign: ‖h‖², ⟨h, B⟩ and the rows where it is not zero."""
     first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
@@ -208,7 +207,7 @@ def _scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -
         rows += squares[j, 3]
 
 
-@kernel
+@subkernel
 def _measure(state: Candidates, parent: int, grid: Grid, squares: Floats, end_span: float, min_rows: float) -> None:
     """Chooses each knot's lighter side and the line's centre, and sets the statistics for an empty model."""
     norm, free, cross = state.norm[parent], state.free[parent], state.cross[parent]
@@ -219,8 +218,8 @@ def _measure(state: Candidates, parent: int, grid: Grid, squares: Floats, end_sp
             for j in range(first, stop):
                 norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 3]
             continue
-        _scan_squares(squares, grid, a, np.int64(-1), left)
-        _scan_squares(squares, grid, a, np.int64(1), right)
+        _scan_squares(squares, grid, a, -1, left)
+        _scan_squares(squares, grid, a, 1, right)
         turn = first
         while turn < stop and (left[0, turn] < right[0, turn] * (1 - TIE) or turn == split - 1):
             turn += 1

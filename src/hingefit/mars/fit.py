@@ -10,7 +10,7 @@ from hingefit.data.rows import Rows
 from hingefit.linear.losses import Loss
 from hingefit.mars.cost import gcv, parameters, set_costs
 from hingefit.mars.guard import Extrapolation, guarded
-from hingefit.mars.knots import polish
+from hingefit.mars.polish import polish
 from hingefit.mars.prune import importances
 from hingefit.mars.reweighted import Reweighted
 from hingefit.mars.settings import Settings
@@ -49,9 +49,10 @@ class Job(NamedTuple):
 
 def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]:
     """`penalty` chooses the size, where it is not the one that guides the search."""
-    method, penalty = job.method(), job.settings.penalty if penalty is None else penalty
+    space, settings, method = job.space, job.settings, job.method()
     growth, path = method.explore()
-    space, settings, at = job.space, job.settings, path.best(penalty, job.settings.max_kept)
+    penalty = settings.penalty if penalty is None else penalty
+    at = path.best(penalty, settings.max_kept)
     terms = path.terms[: path.sizes[at]]
     start: Floats | None = None if job.is_least_squares else path.coefs(job.alpha)[at, : len(terms)]
     if job.move_knots:

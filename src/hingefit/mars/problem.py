@@ -48,8 +48,8 @@ def pose(rows: Rows, *, balance: bool = True) -> Problem:
     if not np.isfinite(tss).all():
         raise InputError("The target is too large to square in floating point. Change its units.")
     varies = tss > RSS_FLOOR * squares
-    scale = varies * (np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0)
-    return Problem(rows, float(n), float(weight), total / weight, scale, float(tss @ (scale * scale)))
+    scale: Floats = varies * (np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0)
+    return Problem(rows, float(n), float(weight), np.divide(total, weight), scale, float(tss @ (scale * scale)))
 
 
 def _totals(shard: Shard) -> tuple[float, float, Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.linear.penalised import inverse_root
 from hingefit.mars.candidates import TIE
 from hingefit.mars.cost import set_costs
@@ -98,7 +98,7 @@ def _prune(
     return order, losses, extras
 
 
-@kernel
+@subkernel
 def _rise(direction: Floats, z: Floats) -> float:
     norm = total = 0.0
     for output in range(z.shape[1]):
@@ -110,7 +110,7 @@ def _rise(direction: Floats, z: Floats) -> float:
     return total / norm
 
 
-@kernel
+@subkernel
 def _drop(directions: Floats, z: Floats, term: int) -> None:
     direction, size = directions[term], len(z)
     along, norm = np.dot(directions, direction), np.dot(direction, direction)

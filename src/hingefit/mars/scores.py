@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.mars.candidates import TIE, Candidates
 from hingefit.mars.grid import NUMBER, Grid
 
@@ -53,7 +53,7 @@ def pick(
                 gain = _single_gain(state, parent, split - 1)
                 best = _better(best, gain, 0.0, rules, LINE, parent, a, split - 1)
                 if allowed[parent, a] == OPEN:
-                    gain, shape, slot = _best_hinge(state, grid, parent, a, gain, rules.room)
+                    gain, shape, slot = _best_hinge(state, grid, parent, a, gain, rules)
                     best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot)
             else:
                 order = order_levels(state, parent, first, stop)
@@ -92,7 +92,7 @@ def order_levels(state: Candidates, parent: int, first: int, stop: int) -> Ints:
     return order[:size]
 
 
-@kernel
+@subkernel
 def _better(
     best: tuple[float, float, int, int, int, int],
     gain: float,
@@ -106,10 +106,16 @@ def _better(
     if gain <= 0 or gain < best[0]:
         return best
     score = gain - max(rules.rss - gain, 0.0) * math.expm1(charge / rules.n)
-    return (score, gain, shape + 0, parent, axis, slot) if score > best[0] + TIE * gain else best
+    return (score, gain, shape, parent, axis, slot) if score > best[0] + _margin(gain, rules.rss) else best
 
 
-@kernel
+@subkernel
+def _margin(gain: float, rss: float) -> float:
+    """By how much a candidate must beat another. Near an exact fit, small differences in gain are real."""
+    return max(TIE * min(gain, rss - gain), 1e-13 * gain)
+
+
+@subkernel
 def _single_gain(state: Candidates, parent: int, j: int) -> float:
     """Of one candidate alone, or −1 where it is struck or already in the model."""
     if not state.free[parent, j] > ADMISSIBLE * state.norm[parent, j] > 0:
@@ -120,16 +126,16 @@ def _single_gain(state: Candidates, parent: int, j: int) -> float:
     return total / state.free[parent, j]  # type: ignore[no-any-return]
 
 
-@kernel
+@subkernel
 def _best_hinge(
-    state: Candidates, grid: Grid, parent: int, a: int, line_gain: float, room: int
+    state: Candidates, grid: Grid, parent: int, a: int, line_gain: float, rules: Rules
 ) -> tuple[float, int, int]:
     """A pair spans its lighter hinge and the line, so its gain is the line's plus the hinge's once the line is out."""
     first, line, stop = grid.axes[a, 2], grid.axes[a, 3] - 1, grid.axes[a, 4]
     norm, free, cross, pull = state.norm[parent], state.free[parent], state.cross[parent], state.pull[parent]
-    paired = line_gain >= 0 and room > 1
+    paired = line_gain >= 0 and rules.room > 1
     inverse = 1 / free[line] if paired else 0.0
-    best, shape, slot = 0.0, NOTHING, 0
+    best, bar, shape, slot = 0.0, 0.0, NOTHING, 0
     for heavy in range(1 + (line_gain >= 0 and not paired)):
         for j in range(np.uint64(first), np.uint64(stop)):
             # The candidate is h − share · ℓ: h with the line projected out, or h's mirror image.
@@ -138,14 +144,15 @@ def _best_hinge(
             total = 0.0
             for output in range(len(pull)):
                 total += (pull[output, j] - share * pull[output, line]) ** 2
-            if total <= best * (1 + TIE) * left or norm[j] == 0 or np.int64(j) == line:
+            if total <= bar * left or norm[j] == 0 or np.int64(j) == line:
                 continue
             if left > ADMISSIBLE * (norm[j] + heavy * norm[line]):
-                best, shape, slot = total / left, PAIR if paired else HEAVY if heavy else LIGHT, np.int64(j)
+                best, shape, slot = total / left, PAIR if paired else HEAVY if heavy else LIGHT, int(np.int64(j))
+                bar = best + _margin(best, rules.rss - line_gain * paired)
     return best + line_gain * (shape == PAIR), shape, slot
 
 
-@kernel
+@subkernel
 def _best_set(
     state: Candidates, parent: int, order: Ints, shift: int, terms: int, min_rows: float
 ) -> tuple[float, int]:

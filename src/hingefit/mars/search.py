@@ -135,7 +135,7 @@ class Search:
         open_parent(state, 0, grid, sums, squares, span.inverse, span.z, scale, *least_rows(self.space, term))
         for near in self._near.get((term, axis.column), ()):
             strike_between(state.norm[0], grid, 0, *near)
-        _, _, shape, _, _, slot = pick(state, grid, _OPEN, _NO_LEAST, Rules(*rules[:2], 0.0, *rules[3:]))
+        _, _, shape, _, _, slot = pick(state, grid, _OPEN, _NO_LEAST, rules._replace(knot_charge=0.0))
         if shape not in (scores.PAIR, scores.LIGHT, scores.HEAVY):
             return None
         products, knot = both_hinges(grid, sums, squares, slot), float(grid.origins[slot])

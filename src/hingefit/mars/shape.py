@@ -11,7 +11,7 @@ from hingefit.model.terms import Hinge, Power, Term, knots_by_column
 
 
 def slope_bounds(terms: Sequence[Term], monotone: Mapping[int, int]) -> Floats:
-    """Rows that turn the coefficients into each monotone column's segment slopes, signed so that none may be negative."""
+    """Rows that turn the coefficients into each monotone column's segment slopes, none of which may be negative."""
     rows, knots = [], knots_by_column(terms) if monotone else {}
     for column, direction in monotone.items():
         own = [term[0] if term and term[0].column == column else None for term in terms]

@@ -69,7 +69,8 @@ def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Setti
     end_span = settings.end_span or math.floor(3 - math.log2(SIGNIFICANCE / p))
     min_span = settings.min_span or max(1, math.floor(-math.log2(-math.log1p(-SIGNIFICANCE) / (p * n)) / 2.5))
     bins = int(min(COARSE_KNOTS, max(8, n / min_span)))
-    axes, solitary = [], []
+    axes: list[Axis] = []
+    solitary: list[Axis] = []
     for j in searched:
         column, (values, counts, _) = columns[j], tallies[j]
         fill = column.fill or 0.0
@@ -111,6 +112,6 @@ def _measured(column: Column, tally: Tally, settings: Settings) -> Column:
     low, high = float(values[0]), float(values[-1])
     if low < high and abs(math.log10(high - low)) * settings.max_degree > MAX_DECADES:
         raise InputError(
-            f"Column {quoted(column.name)} runs from {low:g} to {high:g}, which overflows in products. Change its units."
+            f"Column {quoted(column.name)} runs from {low:g} to {high:g}, so its products overflow. Change its units."
         )
     return replace(column, low=low, high=high, fill=tally.quantile(0.5), gaps=tally.gaps > 0)

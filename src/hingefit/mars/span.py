@@ -45,7 +45,7 @@ class Span:
         return max(self.total - self._explained[self.size], 0.0)
 
     def independent(self) -> list[int]:
-        return np.flatnonzero(self._inverse.diagonal()[: self.size]).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(self._inverse.diagonal()[: self.size]).tolist()
 
     def directions(self, first: int) -> Floats:
         """The one or two rows of L⁻¹ from `first`, as a (2, terms) array."""

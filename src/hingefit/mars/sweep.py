@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.mars.grid import NUMBER, Grid, bin_codes
 from hingefit.model.basis import Basis, evaluate_term
 
@@ -151,7 +151,7 @@ def _sweep(
     return pairs, groups, squares
 
 
-@kernel
+@subkernel
 def _fill_lanes(basis: Basis, request: Request, x: Floats, y: Floats, start: int, stop: int, lanes: Floats) -> None:
     terms, size = len(request.terms), stop - start
     one, two = lanes[-2], lanes[-1]
@@ -171,7 +171,7 @@ def _fill_lanes(basis: Basis, request: Request, x: Floats, y: Floats, start: int
             values[i] = target[i] - centre
 
 
-@kernel
+@subkernel
 def _find_support(parent: Floats, weights: Floats, rows: Indexes) -> int:
     size = np.uint64(0)
     for i in range(len(weights)):
@@ -180,7 +180,7 @@ def _find_support(parent: Floats, weights: Floats, rows: Indexes) -> int:
     return np.int64(size)  # type: ignore[return-value]
 
 
-@kernel
+@subkernel
 def _locate(
     grid: Grid,
     first: int,
@@ -204,7 +204,7 @@ def _locate(
             at += width
 
 
-@kernel
+@subkernel
 def _add_squares(
     sums: Floats,
     rows: Indexes,
@@ -227,9 +227,9 @@ def _add_squares(
 
 
 def _row_adder(group: int) -> Any:
-    """Adds one row to its bin on each of `width` axes, for `group` lanes from `lane`: v = scale · lanes, and v · offset.
+    """Adds one row to its bin on each of `width` axes, for `group` lanes from `lane`.
 
-    Written on LLVM's vectors, which it fits to any processor.
+    A bin gets v = scale · lanes, then v · offset. Written on LLVM's vectors, which it fits to any processor.
     """
 
     def add(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Column, Floats, Ints
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Step
 
 BLOCK = 512  # rows at a time: a block of term values stays in the processor's cache
@@ -62,7 +62,7 @@ def _numbers(factor: Factor | Step, members: int) -> tuple[float, float, float, 
             return STEP, factor.knot, factor.sign, 0, 0
 
 
-@kernel
+@subkernel
 def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -> None:
     """Writes a term's values on the rows from `start` into the one-dimensional `out`."""
     size, lead = len(out), basis.starts[term]
@@ -108,7 +108,7 @@ def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -
                 out[i] *= v if v >= second else s * s * (2 * second - first + s * (first - second))
 
 
-@kernel
+@subkernel
 def _settled(value: float, fill: float, low: float, high: float) -> float:
     value = value if value == value else fill
     value = value if value > low else low

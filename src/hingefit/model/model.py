@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import Struct
 from scipy import special
 
-from hingefit.data.column import Column, Floats, Level
-from hingefit.model.basis import Basis, combine, evaluate, flatten
+from hingefit.data.column import Column, Floats, Level, quoted
+from hingefit.errors import InputError
+from hingefit.model.basis import BLOCK, Basis, combine, evaluate, flatten
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Term
 
 Link = Literal["identity", "log", "logit", "softmax"]
@@ -105,13 +106,20 @@ class Model(Struct, frozen=True, dict=True):
     def predict(self, x: Floats) -> Floats:
         """The (outputs, rows) predictions."""
         mean = inverse_link(self.link, self.linear(x))
-        return mean if self.exposure is None else mean * x[self.exposure]
+        if self.exposure is None:
+            return mean
+        if (negative := x[self.exposure][x[self.exposure] < 0]).size:
+            name = quoted(self.columns[self.exposure].name)
+            raise InputError(f"The exposure {name} may not be negative, but holds {negative[0]:g}.")
+        exposed: Floats = mean * x[self.exposure]
+        return exposed
 
     def interval(self, x: Floats, level: float, *, of_mean: bool = False) -> Floats:
         """The (2, outputs, rows) ends of the intervals. Only least squares has them for the mean."""
         predicted, intervals = self.predict(x), self.intervals
         if isinstance(intervals, NormalIntervals):
-            variance = np.square(intervals.root @ self.transform(x)).sum(axis=0) + (not of_mean)
+            blocks = (evaluate(self.basis, x, k, min(k + BLOCK, x.shape[1])) for k in range(0, x.shape[1], BLOCK))
+            variance = np.concatenate([np.square(intervals.root @ b).sum(axis=0) for b in blocks]) + (not of_mean)
             half = intervals.critical(level) * intervals.sigma[:, None] * np.sqrt(variance)
             return np.array([predicted - half, predicted + half])
         assert intervals is not None

@@ -1,0 +1,112 @@
+"""Each step of the search against a brute-force refit of every candidate."""
+
+from contextlib import contextmanager
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from synthetic import friedman, hinge, rss, term_values
+
+from hingefit.data.dataset import Reading, open_dataset
+from hingefit.mars import ledger
+from hingefit.mars.problem import pose
+from hingefit.mars.search import KNOT_CHARGE, Search
+from hingefit.mars.settings import Settings
+from hingefit.mars.space import build_space
+from hingefit.model.terms import Hinge, Levels
+
+END_SPAN = 4
+
+
+@contextmanager
+def searching(X, y, w=None, **settings):
+    settings = Settings(**{"max_terms": 40, "min_span": 1, "end_span": END_SPAN} | settings)
+    with open_dataset(X, y, w, Reading(gaps=True)) as dataset:
+        space = build_space(dataset.rows, dataset.columns, dataset.n, settings)
+        search = Search(space, settings, pose(space.rows), [()])
+        shards = space.rows.reduce(lambda shard: [shard])
+        x, y, w = (np.concatenate(parts, axis=-1) for parts in zip(*(shard[:3] for shard in shards), strict=True))
+        yield search, x, y * search.problem.scale[:, None], w
+
+
+def additions(search, x, parent):
+    """Every line, gap indicator, hinge pair and lone hinge under a parent, each with its charge."""
+    fills = [column.fill for column in search.space.columns]
+    base, least = term_values(parent, x, fills), END_SPAN * (2 if parent else 1)
+    for j in set(range(len(x))) - {factor.column for factor in parent}:
+        gap = np.isnan(x[j])
+        values = np.where(gap, fills[j], x[j])
+        yield 0, [base * values]
+        if not parent or min(gap[base != 0].sum(), (~gap[base != 0]).sum()) >= least:
+            yield 0, [base * gap]
+        for knot in np.unique(values):
+            sides = [base * hinge(knot - values), base * hinge(values - knot)]
+            if min(map(np.count_nonzero, sides)) >= least:
+                last = search.rank + 1 == search.settings.max_terms
+                yield from [(KNOT_CHARGE, [side]) for side in sides] if last else [(KNOT_CHARGE, sides)]
+
+
+@pytest.mark.parametrize("rows_per_term", [1, 25, 1000], ids=["remembering", "forgetting midway", "forgetting"])
+@pytest.mark.parametrize("variant", ["plain", "weights", "gaps", "two targets"])
+def test_each_step_is_the_best_by_brute_force(variant, rows_per_term, monkeypatch, rng):
+    monkeypatch.setattr(ledger, "ROWS_PER_TERM", rows_per_term)
+    X, y = friedman(250, 5, seed=3)
+    X = np.round(X[:, :4] * 12) ** 1.5  # few enough values that every one is a coarse knot
+    w = rng.uniform(0.1, 3, 250) if variant == "weights" else None
+    if variant == "gaps":
+        y[:60] += 6
+        X[:60, 1] = np.nan
+    if variant == "two targets":
+        y = np.column_stack([y, 1e4 * (np.abs(X[:, 3] - 20) + rng.normal(size=250))])
+    with searching(X, y, w, max_degree=3, max_terms=12) as (search, x, y, w):
+        fills = [column.fill for column in search.space.columns]
+        while search.rank < 12:
+            model = [term_values(term, x, fills) for term in search.terms]
+            parents = [term for term in search.terms if len(term) < 3]
+            options = [(c, rss(model + new, y, w)) for parent in parents for c, new in additions(search, x, parent)]
+            _, best = min(options, key=lambda option: option[1] * np.exp(option[0] / 250))
+            step = search.propose()
+            assert rss(model + [term_values(term, x, fills) for term in step.terms], y, w) == pytest.approx(best)
+            assert step.gain == pytest.approx(rss(model, y, w) - best)
+            search.accept(step)
+
+
+@pytest.mark.parametrize("rows", [400, 40_000], ids=["one shard", "two shards"])
+def test_claimed_gains_are_real_with_categories(rows, rng):
+    X, y = friedman(rows, 5)
+    level = rng.integers(0, 7, rows)
+    table = pd.DataFrame(X).assign(shop=pd.Categorical(level), big=pd.Categorical(rng.integers(0, rows // 50, rows)))
+    y = y + 8 * (level % 3 == 0) * X[:, 3] + 3 * (level == 1) + 2 * (table.big.cat.codes.to_numpy() % 2)
+    with searching(table, y, rng.uniform(0.5, 2, rows), max_degree=3) as (search, x, y, w):
+        fills = [column.fill for column in search.space.columns]
+        for _ in range(12):
+            before = rss([term_values(term, x, fills) for term in search.terms], y, w)
+            search.accept(step := search.propose())
+            assert step.gain == pytest.approx(before - rss([term_values(t, x, fills) for t in search.terms], y, w))
+        assert {5, 6} == {factor.column for term in search.terms for factor in term if isinstance(factor, Levels)}
+        assert any(len(term) > 1 and 5 in {factor.column for factor in term} for term in search.terms)
+
+
+def test_first_set_of_levels_is_the_best_of_all_subsets(rng):
+    level = rng.integers(0, 7, 500)
+    y = rng.normal(size=7)[level] + rng.normal(size=500)
+    with searching(pd.DataFrame({"shop": pd.Categorical(level)}), y) as (search, _, y, w):
+        subsets = [subset for size in range(1, 4) for subset in combinations(range(7), size)]
+        best = min(rss([np.ones(500), np.isin(level, subset)], y, w) for subset in subsets)
+        assert search.propose().gain == pytest.approx(rss([np.ones(500)], y, w) - best)
+
+
+def test_fine_search_reaches_every_observed_value(rng):
+    x = rng.random(1000)
+    with searching(x[:, None], np.abs(x - x[17])) as (search, *_):
+        assert {term[0] for term in search.propose().terms} == {Hinge(0, x[17], -1), Hinge(0, x[17], 1)}
+
+
+def test_a_search_rebuilt_from_its_terms_takes_the_same_step():
+    with searching(*friedman(600), max_degree=2) as (search, *_):
+        for _ in range(6):
+            search.accept(search.propose())
+        rebuilt = Search(search.space, search.settings, search.problem, search.terms).propose()
+        step = search.propose()
+        assert (rebuilt.terms, rebuilt.gain) == (step.terms, pytest.approx(step.gain))
