@@ -52,7 +52,7 @@ def train(save):
 
     def training(content, feature=(), **options):
         with open_table(save(content), ReadOptions(**options)) as table:
-            return read_training(table, Roles("y", feature))
+            return read_training(table, Roles(["y"], feature))
 
     return training
 

@@ -39,6 +39,9 @@ def same_fit(cli, table, data, options, elsewhere):
     expected, found = runs
     assert found.pop("r2") == pytest.approx(expected.pop("r2"))
     assert found.pop("ranking", {}) == pytest.approx(expected.pop("ranking", {}))
+    for rows, scores in found.pop("held_out").items():  # the others need all rows in memory
+        assert scores == pytest.approx(expected["held_out"][rows])
+    del expected["held_out"]
     assert found == expected
     rows = table.dropna()[list(found["columns"])]
     assert hingefit.load("2.json").predict(rows) == pytest.approx(hingefit.load("0.json").predict(rows))

@@ -1,12 +1,13 @@
 """The commands and their arguments. Each imports its work only when it runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from hingefit.cli.command import command
-from hingefit.cli.options import Reporting, Resources, Roles, Settings
+from hingefit.cli.command import Sectioned, command
+from hingefit.cli.options import Compared, Reporting, Resources, Roles, Settings
 from hingefit.cli.tables.options import ReadOptions
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder, or - for stdin.")]
@@ -36,7 +37,7 @@ def hingefit(
     """
 
 
-@app.command()
+@app.command(cls=Sectioned)
 @command
 def fit(
     data: Data,
@@ -53,6 +54,15 @@ def fit(
     from hingefit.cli.fit import run
 
     run(data, roles, settings, reading, output, as_json, resources, report)
+
+
+@app.command(cls=Sectioned)
+@command
+def compare(data: Data, roles: Compared, *, as_json: Json = False, reading: ReadOptions) -> None:
+    """Score each kind of model on the same held-out rows."""
+    from hingefit.cli.compare import run
+
+    run(data, roles, reading, as_json)
 
 
 @app.command()
@@ -83,16 +93,17 @@ def score(
     data: Data,
     *,
     target: Annotated[
-        str | None, Option("--target", "-t", metavar="COL", help="The true values, if named otherwise than in the fit.")
-    ] = None,
+        Sequence[str],
+        Option("--target", "-t", metavar="COL", help="The true values, if named otherwise. Once for each target."),
+    ] = (),
     weights: Annotated[str | None, Option(metavar="COL", help="A column of weights for the rows.")] = None,
     as_json: Json = False,
     reading: ReadOptions,
 ) -> None:
-    """Measure a model's R² and RMSE on held-out rows."""
+    """Measure R² and RMSE, or log loss and accuracy, on held-out rows."""
     from hingefit.cli.score import run
 
-    run(model, data, reading, target, weights, as_json)
+    run(model, data, reading, target or (), weights, as_json)
 
 
 @app.command()

@@ -3,14 +3,32 @@
 import dataclasses
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
 
+from hingefit.cli.tables.options import ReadOptions
 from hingefit.errors import InputError
 
 MISTAKE = 2  # the exit status
+
+
+class Sectioned(TyperCommand):
+    """Plain help with the options under their headings, which Typer itself gives only through Rich."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        reading = {field.name for field in dataclasses.fields(ReadOptions)}
+        sections = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = "Reading the file" if parameter.name in reading else f"{parameter.param_type_name.title()}s"
+                sections[getattr(parameter, "rich_help_panel", None) or usual].append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -51,7 +69,8 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
     """Typer spells a repeatable option as a list, which a frozen dataclass cannot have as its default."""
     kind, option = get_args(parameter.annotation)
     if kind == Sequence[str]:
-        parameter = parameter.replace(annotation=Annotated[list[str] | None, option], default=None)
+        default = parameter.empty if parameter.default is parameter.empty else None
+        parameter = parameter.replace(annotation=Annotated[list[str] | None, option], default=default)
     return parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
 
 

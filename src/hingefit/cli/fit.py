@@ -7,13 +7,17 @@ from sklearn.utils import get_tags
 
 import hingefit
 from hingefit.cli import saved
+from hingefit.cli.held_out import has_other_loss, held_out_scores, leak_notes, score_table
 from hingefit.cli.large import open_training
-from hingefit.cli.models import choose_estimator, name_columns
+from hingefit.cli.models import choose_estimator
 from hingefit.cli.options import Resources, Roles, Settings
 from hingefit.cli.report import check_report, write_report
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.terminal import json_result, note, result, watching
 from hingefit.cli.training import Training
+from hingefit.errors import InputError
+from hingefit.estimators.examples import tuning_folds
+from hingefit.estimators.validation import fit_within
 from hingefit.explain.document import Table
 
 RANKED = 10  # predictors shown for --model simple
@@ -34,18 +38,23 @@ def run(
         saved.check_model_output(output, data)
     if page:
         check_report(page, data, *[output] if output else [])
-    estimator = choose_estimator(settings)
-    gaps = get_tags(estimator).input_tags.allow_nan
 
     with open_training(data, roles, reading, resources) as (everything, label), watching():
+        estimator = choose_estimator(settings, everything)
+        gaps = get_tags(estimator).input_tags.allow_nan
+        if page and len(everything.targets) > 1:
+            raise InputError("--report takes a model of one target.")
         training, ranking = everything.usable(gaps), {}
         if settings.model == "simple" and len(training.kinds) > 1:
             ranking = _rank(training, estimator)
             training = everything.with_only(next(iter(ranking))).usable(gaps)
         note(training.describe(label))
-        name_columns(estimator, settings, training)
-        estimator.fit(training.X, training.y, sample_weight=training.w)
-        report = _report(estimator, training, settings, ranking) if as_json else None
+        leaks = training.leaks()
+        note(*leak_notes(leaks))
+        fit_within(estimator, training.X, training.y, training.w, **training.order)
+        scores = held_out_scores(estimator, training, ranked=bool(ranking))
+        found = {"held_out": scores, "leaks": leaks} | ({"ranking": ranking} if ranking else {})
+        report = _report(estimator, training, settings) | found if as_json else None
         summary = None if as_json else estimator.summary()
         if page:
             write_report(estimator, training, page)
@@ -57,23 +66,32 @@ def run(
     else:
         rows = [[name, f"{r2:.4f}"] for name, r2 in ranking.items()][:RANKED]
         result(f"{Table(['Predictor alone', 'Held-out R²'], rows).text()}\n\n" * bool(rows) + str(summary))
+        if table := score_table(scores):
+            result(f"\n{table}")
     if output:
         note(f'Saved the model to "{output}".')
 
 
 def _rank(training: Training, estimator: Any) -> dict[str, float]:
     """Each predictor's cross-validated R² on its own, best first, on the rows that all of them have."""
-    ranking = hingefit.rank_predictors(training.X, training.y, training.w, weight_kind=estimator.weight_kind)
+    cv, groups = tuning_folds(**training.order)
+    ranking = hingefit.rank_predictors(
+        training.X, training.y, training.w, cv=cv, groups=groups, weight_kind=estimator.weight_kind
+    )
     return dict(zip(ranking["column"].tolist(), ranking["r2"].tolist(), strict=True))
 
 
-def _report(estimator: Any, training: Training, settings: Settings, ranking: dict[str, float]) -> dict[str, Any]:
-    return {
+def _report(estimator: Any, training: Training, settings: Settings) -> dict[str, Any]:
+    record, targets = estimator.record_, training.targets
+    report = {
         "model": settings.model,
-        "target": training.target,
+        "target": targets[0] if len(targets) == 1 else targets,
         "rows": len(training.data),
-        "r2": training.r2(estimator),
+        "r2": record.r2 if training.classify else training.r2(estimator),
         "columns": training.kinds,
         "rows_left_out": training.rows_left_out,
         "columns_left_out": training.columns_left_out,
-    } | ({"ranking": ranking} if ranking else {})
+    }
+    if training.classify:
+        return report | {"classes": estimator.model_.classes}
+    return report | ({"deviance_explained": record.r2} if has_other_loss(estimator) else {})

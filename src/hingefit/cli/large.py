@@ -20,6 +20,7 @@ from hingefit.cli.tables.table import HELD_BYTES, Table, open_table
 from hingefit.cli.terminal import note
 from hingefit.cli.training import Training, check_weights, choose_columns, read_training
 from hingefit.data.batches import Batches
+from hingefit.errors import InputError
 
 # What a fit in memory holds at its peak: a cell as read, filtered, joined and encoded, and a row's weights in folds.
 CELL_BYTES, ROW_BYTES = 36, 64
@@ -39,6 +40,9 @@ def open_training(
         if client is None and table.rows * (CELL_BYTES * len(columns) + ROW_BYTES) <= budget:
             training = read_training(table, roles)
             table.release()
+        elif blank.time or blank.group:
+            cause = "it cannot be used with --scheduler" if client else "these need more than --memory-limit allows"
+            raise InputError(f"--{'time' if blank.time else 'group'} needs all rows in memory, and {cause}.")
         else:
             training = _stream(table, columns, blank, client)
             if client is None:
@@ -86,14 +90,19 @@ class StreamedTraining(Training):
     def r2(self, estimator: Any) -> float:
         parts, origin = [], None
         for batch in self._batches():
-            if len(y := np.asarray(batch.data[self.target])):
+            if len(y := np.column_stack(batch.y.columns)):
                 origin = y[0] if origin is None else origin  # so that a constant has exactly no variance
                 w = np.ones(len(y)) if batch.w is None else batch.w
-                mean, errors = np.average(y - origin, weights=w), y - estimator.predict(batch.X)
-                parts.append((w.sum(), mean, w @ (y - origin - mean) ** 2, w @ errors**2))
-        weights, means, within, rss = np.array(parts).T
-        tss = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
-        return float(1 - rss.sum() / tss) if tss else np.nan
+                mean, errors = np.average(y - origin, 0, w), y - estimator.predict(batch.X).reshape(y.shape)
+                parts.append((np.full(len(mean), w.sum()), mean, w @ (y - origin - mean) ** 2, w @ errors**2))
+        weights, means, within, rss = np.array(parts).swapaxes(0, 1)
+        tss = (within + weights * (means - np.average(means, 0, weights)) ** 2).sum(axis=0)
+        return float(np.mean(1 - rss.sum(axis=0) / tss)) if tss.all() else np.nan
+
+    def leaks(self) -> dict[str, list[str]]:
+        """Reads all rows again only if the first batch has a leak."""
+        first = next(batch for batch in self._batches() if len(batch.data))
+        return super().leaks() if first.leaks() else {}
 
     def _batches(self) -> Iterator[Training]:
         return (Training(*self)._replace(data=batch, rows_left_out={}) for batch in self.data.read())

@@ -36,7 +36,7 @@ def run(model: Path, data: Path, reading: ReadOptions, output: Path | None, leve
             for cells in source.cells():
                 predictions, remarks = predictor.predict(cells)
                 columns = [as_text(cells.columns[j]) if mixed else cells.columns[j] for j, mixed in kept.items()]
-                yield columns + [pa.array(values, from_pandas=True) for values in predictions.T] + [remarks] * marked
+                yield columns + predictor.columns(predictions) + [remarks] * marked
 
         with watching():
             write_table(output, header + added, batches())

@@ -14,7 +14,6 @@ from hingefit.cli.tables.table import Table
 from hingefit.cli.terminal import counted
 from hingefit.data.column import Column, Floats, label
 from hingefit.data.frame import read_frame
-from hingefit.errors import InputError
 from hingefit.estimators.base import check_level
 from hingefit.model.model import ConformalIntervals
 
@@ -27,8 +26,6 @@ class Predictor:
     def __init__(self, estimator: Any, table: Table, level: float | None = None) -> None:
         self._estimator, self._table, self._level = estimator, table, level
         self._model = model = estimator.model_
-        if model.classes:
-            raise InputError("This model is a classifier, and the command line predicts only with regressors.")
         used = set(model.used)
         if level is not None:
             check_level(model, level)
@@ -43,6 +40,8 @@ class Predictor:
     @property
     def names(self) -> list[str]:
         """A name for each column of predictions."""
+        if self._model.classes:
+            return ["prediction", *(f"probability_{label(each)}" for each in self._model.classes)]
         targets = self._model.targets
         ends = ("prediction", "lower", "upper") if self._level is not None else ("prediction",)
         return [end if len(targets) == 1 else f"{end}_{target}" for target in targets for end in ends]
@@ -51,8 +50,17 @@ class Predictor:
         """Whether any row of the table will get a remark."""
         return any(any(self._doubts(batch)) for batch in self._table.batches(self._columns))
 
+    def columns(self, predictions: Floats) -> list[pa.Array]:
+        """Predictions as they are written."""
+        columns = [pa.array(values, from_pandas=True) for values in predictions.T]
+        if classes := self._model.classes:
+            numeric = all(type(each) in (int, float) for each in classes)
+            labels = pa.array([int(label(each)) if numeric else label(each) for each in classes])
+            columns[0] = labels.take(columns[0].cast(pa.int64()))
+        return columns
+
     def predict(self, cells: Cells) -> tuple[Floats, pa.Array]:
-        """The (rows, names) predictions, NaN where there is none, and each row's remarks."""
+        """The (rows, names) predictions, NaN where there is none, and each row's remarks. A class is its index."""
         batch, size = self._table.typed(cells, self._columns), len(cells.numbers)
         remarks, possible = np.full(size, "", dtype=object), np.ones(size, dtype=bool)
         for j, remark, outcome, rows in self._doubts(batch):
@@ -80,6 +88,9 @@ class Predictor:
 
     def _run(self, X: pa.Table) -> Floats:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the remarks say it, by the file's lines
+            if self._model.classes:
+                chances = self._estimator.predict_proba(X)
+                return np.column_stack([chances.argmax(axis=1), chances])
             columns = [self._estimator.predict(X).reshape(len(X), -1, 1)]
             if self._level is not None:
                 columns.append(self._estimator.predict_interval(X, self._level).reshape(len(X), -1, 2))
@@ -96,6 +107,8 @@ class Predictor:
             found = [(f"no {column.name}", stand_in, gap & (not column.gaps))]
             if column.kind == "category":
                 found.append((f"a new level of {column.name}", stand_in, np.isnan(x) & ~gap))
+            elif self._model.exposure is not None and column is self._model.columns[self._model.exposure]:
+                found.append((f"a negative {column.name}", NO_PREDICTION, x < 0))
             else:
                 span = f"predicted beyond the training range, {column.show(column.low)} to {column.show(column.high)}"
                 found.append((f"{column.name} out of range", span, (x < column.low) | (x > column.high)))

@@ -76,7 +76,7 @@ def _read(table: Table, model: Model, options: Reporting) -> Training:
     for column in model.columns:
         if column.name not in data.schema.names:
             data = data.append_column(column.name, pa.nulls(len(data), TYPES[column.kind]))
-    kinds = {column.name: column.kind for column in model.columns}
+    kinds: dict[str, str] = {column.name: column.kind for column in model.columns}
     return Training(data, kinds, (target.name,), options.weights, {}, {}, time=options.time, group=options.group)
 
 

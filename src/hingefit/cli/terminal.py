@@ -1,5 +1,6 @@
 """What the user sees: results on standard output, and notes, warnings and progress on standard error."""
 
+import functools
 import json
 import math
 import sys
@@ -35,6 +36,8 @@ def json_result(report: dict[str, Any]) -> None:
     def strict(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(strict, value))
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     print(json.dumps(strict(report), indent=2, allow_nan=False))
@@ -83,7 +86,8 @@ def _bar() -> "Progress":
 
 @contextmanager
 def watching() -> Iterator[None]:
-    """Show the library's progress during the block, and its warnings as plain notes."""
+    """Show the library's progress during the block, and each of its warnings once, as a plain note."""
+    once = functools.cache(note)
     with ExitStack() as stack, listening(_Watcher(stack)), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
         yield

@@ -14,6 +14,7 @@ from hingefit.cli.tables.suspects import check_suspects, serial_date_note
 from hingefit.cli.tables.table import Table
 from hingefit.cli.terminal import counted
 from hingefit.errors import InputError
+from hingefit.estimators.validation import find_leaks
 from hingefit.metrics import r2_score
 
 PLURALS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
@@ -24,10 +25,14 @@ class Training(NamedTuple):
 
     data: pa.Table
     kinds: dict[str, str]  # of the predictors
-    target: str
+    targets: tuple[str, ...]
     weights: str | None
     columns_left_out: dict[str, str]  # name to reason
     rows_left_out: dict[str, int]  # reason to count
+    classify: bool = False
+    exposure: str | None = None  # one of the predictors
+    time: str | None = None
+    group: str | None = None
 
     @property
     def X(self) -> pa.Table:
@@ -35,18 +40,23 @@ class Training(NamedTuple):
 
     @property
     def y(self) -> pa.Table:
-        return self.data.select([self.target])
+        return self.data.select(list(self.targets))
 
     @property
     def w(self) -> np.ndarray | None:
         return None if self.weights is None else np.asarray(self.data[self.weights])
+
+    @property
+    def order(self) -> dict[str, Any]:
+        """The library's argument `time` or `groups`, if either was named."""
+        return {key: self.data[name] for key, name in [("time", self.time), ("groups", self.group)] if name}
 
     def with_only(self, predictor: str) -> "Training":
         """With one of the predictors."""
         return self._replace(kinds={predictor: self.kinds[predictor]})
 
     def usable(self, gaps: bool) -> "Training":
-        """Without the rows that have no target or weight, nor those with any gap unless the model takes `gaps`."""
+        """Without the rows that have a gap, except in a predictor if the model takes `gaps`."""
         training = self.filtered(gaps)
         if (rows := len(training.data)) < 2:
             raise InputError(f"A fit needs at least 2 rows, and has {rows}. {training._rows_note()}".strip())
@@ -54,7 +64,8 @@ class Training(NamedTuple):
 
     def filtered(self, gaps: bool) -> "Training":
         """The usable rows, however few."""
-        needed = [self.target, *[self.weights] * (self.weights is not None), *([] if gaps else self.kinds)]
+        roles = filter(None, (self.weights, self.exposure, self.time, self.group))
+        needed = [*self.targets, *roles, *([] if gaps else self.kinds)]
         tests = {f"no {quoted(name)}": self.data[name].is_valid() for name in needed if self.data[name].null_count}
         if self.weights:
             tests["a weight of zero"] = pc.not_equal(self.data[self.weights], 0).fill_null(True)
@@ -66,8 +77,12 @@ class Training(NamedTuple):
         return self._replace(data=self.data if keep.all() else self.data.filter(keep), rows_left_out=left_out)
 
     def r2(self, estimator: Any) -> float:
-        """Of a fitted estimator on these rows."""
+        """Of a fitted regressor on these rows, averaged over the targets."""
         return r2_score(self.y, estimator.predict(self.X), sample_weight=self.w)
+
+    def leaks(self) -> dict[str, list[str]]:
+        """For each target that a few predictors reproduce exactly, their names."""
+        return find_leaks(self.X, self.y, classify=self.classify)
 
     def describe(self, label: str) -> str:
         """What was read, for the user to check."""
@@ -95,15 +110,32 @@ def read_training(table: Table, roles: Roles) -> Training:
 
 def choose_columns(table: Table, roles: Roles) -> tuple[list[Column], Training]:
     """The columns to read, and their roles as a `Training` that has no data yet."""
-    target = table.find(roles.target)
-    weights = None if roles.weights is None else table.find(roles.weights)
-    if weights == target:
-        raise InputError(f"{quoted(target)} cannot be both the target and the weights.")
-    numbers = [table.column(name, "number") for name in (target, weights) if name is not None]
-    names, left_out = _predictors(table, roles, target, weights)
-    predictors = [table.column(name) for name in names]
-    columns = list({column.name: column for column in numbers + predictors}.values())
-    return columns, Training(None, {column.name: column.kind for column in predictors}, target, weights, left_out, {})
+    targets = tuple(dict.fromkeys(map(table.find, roles.target)))
+    weights, exposure, time, group = (
+        None if name is None else table.find(name) for name in (roles.weights, roles.exposure, roles.time, roles.group)
+    )
+    for name, role in (weights, "weights"), (exposure, "exposure"), (time, "time"), (group, "group"):
+        if name in targets:
+            raise InputError(f"{quoted(name)} cannot be both the target and the {role}.")
+    outcomes, classify = _targets(table, roles, targets)
+    numbers = [table.column(name, "number") for name in (weights, exposure) if name is not None]
+    names, left_out = _predictors(table, roles, targets, {weights, exposure, group})
+    predictors = [table.column(name) for name in names if name != exposure] + numbers[-1:] * bool(exposure)
+    columns = {column.name: column for column in outcomes + numbers + order_columns(table, time, group) + predictors}
+    kinds: dict[str, str] = {column.name: column.kind for column in predictors}
+    blank = Training(None, kinds, targets, weights, left_out, {}, classify, exposure, time, group)
+    return list(columns.values()), blank
+
+
+def order_columns(table: Table, time: str | None, group: str | None) -> list[Column]:
+    """How to read the column of --time or --group."""
+    if time is not None and group is not None:
+        raise InputError("Give --time or --group, not both.")
+    if time is None:
+        return [] if group is None else [table.column(group, "category")]
+    if (column := table.column(time)).kind == "category":
+        raise InputError(f"--time needs dates or numbers, but {quoted(time)} is read as a category.")
+    return [column]
 
 
 def check_weights(table: Table, name: str, weights: pa.ChunkedArray, first: int = 0) -> None:
@@ -113,22 +145,42 @@ def check_weights(table: Table, name: str, weights: pa.ChunkedArray, first: int 
         raise InputError(f"The weights {quoted(name)} have the negative value {weights[row]} in {where}.")
 
 
-def _predictors(table: Table, roles: Roles, target: str, weights: str | None) -> tuple[list[str], dict[str, str]]:
-    """The predictors' names, and why each other column is not one."""
+def _targets(table: Table, roles: Roles, names: tuple[str, ...]) -> tuple[list[Column], bool]:
+    """How to read the targets, and whether they are classes."""
+    declared = set(map(table.find, roles.categorical))
+    columns = [table.column(name, None if name in declared or _is_text(table, name) else "number") for name in names]
+    classify = roles.classify or any(column.kind == "category" for column in columns)
+    if classify and len(names) > 1:
+        raise InputError(f"A classifier takes one target, and several targets must all be numbers: {listing(names)}.")
+    return columns, classify
+
+
+def _is_text(table: Table, name: str) -> bool:
+    """Whether a column has words and no number. Among numbers, a word is more likely a slip than a class."""
+    if (column := table.column(name)).kind != "category":
+        return False
+    levels = {level for batch in table.batches([column]) for level in batch[0].dictionary.to_pylist() if level}
+    return bool(levels) and not any(table.numbers_in(list(levels), name, mark) for mark in ".,")
+
+
+def _predictors(
+    table: Table, roles: Roles, targets: tuple[str, ...], others: set[str | None]
+) -> tuple[list[str], dict[str, str]]:
+    """The predictors' names, and why each other column is not one. `others` are predictors only if asked for."""
     dropped = {table.find(name) for name in roles.drop}
     chosen = list(dict.fromkeys(map(table.find, roles.feature)))
-    if target in chosen:
-        raise InputError(f"{quoted(target)} is the target, so it cannot also be a --feature.")
+    if both := [name for name in chosen if name in targets]:
+        raise InputError(f"{quoted(both[0])} is the target, so it cannot also be a --feature.")
     if both := [name for name in chosen if name in dropped]:
         raise InputError(f"Both --feature and --drop name {listing(both)}.")
     if chosen:
         return chosen, {}
-    others = [name for name in table.names if name not in {target, weights} and name not in dropped]
-    left_out = {name: reason for name in others if (reason := table.reason_to_leave_out(name))}
-    if len(left_out) == len(others):
+    free = [name for name in table.names if name not in {*targets, *others, *dropped}]
+    left_out = {name: reason for name in free if (reason := table.reason_to_leave_out(name))}
+    if len(left_out) == len(free):
         reasons = "".join(f" Left out ({why}): {listing(names)}." for why, names in _grouped(left_out).items())
-        raise InputError(f"{table.label} has no column to predict {quoted(target)} from.{reasons}")
-    return [name for name in others if name not in left_out], left_out
+        raise InputError(f"{table.label} has no column to predict {listing(targets)} from.{reasons}")
+    return [name for name in free if name not in left_out], left_out
 
 
 def _grouped(labels: dict[str, str]) -> dict[str, list[str]]:

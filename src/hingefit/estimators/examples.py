@@ -40,7 +40,7 @@ class Examples:
     def table(self) -> NDArray[Any]:
         """`x` with the columns' names, by which an estimator's parameters may refer to them."""
         fields = {"names": [column.name for column in self.columns], "formats": [float] * len(self.columns)}
-        return np.ascontiguousarray(self.x).view(np.dtype(fields))[:, 0]  # type: ignore[call-overload,no-any-return]
+        return np.ascontiguousarray(self.x).view(np.dtype(fields))[:, 0]  # type: ignore[call-overload]
 
     def weighted(self, w: Floats) -> "Examples":
         """The rows to which `w` gives weight."""
@@ -101,7 +101,9 @@ def read_examples(
         folds = make_folds(cv, dataset, X, y, groups if time is None else time, default=FOLDS)
     examples = Examples(x, targets, w, dataset.columns, dataset.classes, times, members)
     if (fewest := min(len(examples.split(fold)[0].w) for fold in folds)) < FEWEST_ROWS:
-        raise InputError(f"There are too few rows to hold some out: a fold trains on {fewest}, and needs {FEWEST_ROWS}.")
+        raise InputError(
+            f"There are too few rows to hold some out: a fold trains on {fewest}, and needs {FEWEST_ROWS}."
+        )
     return examples, folds
 
 
@@ -110,7 +112,7 @@ def time_folds(times: NDArray[Any]) -> TimeFolds:
     return TimeFolds(max(1, min(FOLDS, len(np.unique(times)) - 1, len(times) // PERIOD_ROWS - 1)))
 
 
-def tuning_folds(time: Any, groups: Any) -> tuple[TimeFolds | None, Any]:
+def tuning_folds(time: Any = None, groups: Any = None) -> tuple[TimeFolds | None, Any]:
     """The `cv` and `groups` by which an estimator's tuning respects times or groups, if there are several."""
     if (given := groups if time is None else time) is None:
         return None, None

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from hingefit.data.column import Floats
 from hingefit.data.dataset import Reading, open_dataset
-from hingefit.data.folds import Fold
+from hingefit.data.folds import Fold, TimeFolds
 from hingefit.data.frame import find_column
 from hingefit.errors import InputError
 from hingefit.estimators.examples import Examples, read_examples, tuning_folds
@@ -79,11 +79,13 @@ def find_leaks(X: Any, y: Any, *, classify: bool = False) -> dict[str, list[str]
 
 
 def fit_within(estimator: Any, X: Any, y: Any, weights: Any, time: Any = None, groups: Any = None) -> Any:
-    """Fits the estimator. If it tunes itself on its default folds, they follow `time` or keep `groups` whole."""
+    """Fits the estimator. Unless it has a splitter of its own, its tuning follows `time` or keeps `groups` whole."""
     cv, groups = tuning_folds(time, groups)
     if groups is None or not hasattr(estimator, "cv") or isinstance(estimator.cv, str):
         return estimator.fit(X, y, weights)
-    return estimator.set_params(cv=cv if estimator.cv is None else estimator.cv).fit(X, y, weights, groups)
+    if cv and isinstance(estimator.cv, int | None):
+        estimator.set_params(cv=cv if estimator.cv is None else TimeFolds(estimator.cv))
+    return estimator.fit(X, y, weights, groups)
 
 
 def learner(estimator: Any) -> Learner:
@@ -127,7 +129,9 @@ def try_fold(learn: Learner, examples: Examples, fold: Fold, level: float | None
         seconds = perf_counter() - start
         predicted = fitted.predict(test)
         covered = _covered(fitted, test, level)
-    return Trial(test, _for_all_classes(predicted, train) if train.classes else predicted, fitted.size, seconds, covered)
+    return Trial(
+        test, _for_all_classes(predicted, train) if train.classes else predicted, fitted.size, seconds, covered
+    )
 
 
 def pooled(trials: Sequence[Trial]) -> Scores:
