@@ -17,6 +17,7 @@ import cloudpickle
 import numpy as np
 
 from hingefit.data.dataset import Outline
+from hingefit.data.heap import reusing_memory
 from hingefit.data.parts import Piece, join_tallies, tally_column, thinned
 from hingefit.data.rows import Change, Shard, add, changed
 from hingefit.data.tally import Tally
@@ -109,7 +110,7 @@ def _encode(whole: bytes, starts: list[int], *pieces: Piece) -> Layer:
 
 def _summarise(*layers: Layer, message: bytes) -> bytes:
     job, changes = pickle.loads(message)
-    with Threads(1):
+    with Threads(1), reusing_memory():
         return pickle.dumps(job(changed(shard, changes) for shard in _shards(layers)), pickle.HIGHEST_PROTOCOL)
 
 
