@@ -13,7 +13,7 @@ from sklearn.datasets import make_friedman1
 from hingefit import MARSRegressor, MARSRegressorCV
 
 MOST_FITS, MOST_BYTES = 3.0, 3e6
-TABLES = 100
+TABLES = 60
 
 
 def cost(rows: int) -> bool:
@@ -60,6 +60,6 @@ if __name__ == "__main__":
     if "--coverage" in sys.argv:
         coverage(MARSRegressor(), 300)
         coverage(MARSRegressorCV(max_degree=1), 300)
-        coverage(MARSRegressorCV(max_degree=1), 3000)
+        coverage(MARSRegressorCV(max_degree=1), 12_000)
     else:
         sys.exit(not cost(int(sys.argv[1]) if len(sys.argv) > 1 else 50_000))

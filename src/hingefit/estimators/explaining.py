@@ -153,7 +153,7 @@ class Explaining(Estimator):
             warnings.warn(reason, UserWarning, stacklevel=3)
             return Bootstrap(method=reason)
         plan = self._plan(dataset)
-        models = resample(plan, scheme, count or plan.count, seed)
+        models = resample(plan, scheme, count or plan.resamples, seed)
         drawn = f"the {counted(scheme.size, unit)}" + " of consecutive times" * (unit == "period")
         method = f"Intervals come from {len(models)} bootstrap resamples of {drawn}. {plan.method}"
         return Bootstrap(models, scheme.size, method=method)

@@ -27,9 +27,7 @@ def group_name(model: Model, group: Group) -> str:
 
 def in_terms(model: Model) -> list[int]:
     """The columns that some term uses, which leaves out an exposure, and terms that were dropped as aliases."""
-    return sorted(
-        {f.column for term, live in zip(model.terms, model.coef.any(axis=1), strict=True) if live for f in term}
-    )
+    return sorted({f.column for k in np.flatnonzero(model.coef.any(axis=1)) for f in model.terms[k]})
 
 
 def ranked(model: Model, importances: Floats) -> list[int]:
@@ -118,7 +116,8 @@ def _slope(factor: Factor, values: Floats) -> Floats | float:
             return power * scale * ((values - centre) * scale) ** (power - 1)
         case Hinge(knot=knot, sign=sign, before=before, after=after) if before + after:
             s = np.clip((sign * (values - knot) + before) / (before + after), 0, 1)
-            return sign * s * (4 * after - 2 * before + 3 * s * (before - after)) / (before + after)
+            slope: Floats = sign * s * (4 * after - 2 * before + 3 * s * (before - after)) / (before + after)
+            return slope
         case Hinge(knot=knot, sign=sign):
             return sign * ((values >= knot) == (sign > 0)).astype(float)
     return 0.0

@@ -169,7 +169,7 @@ def _with_extremes(sample: Sample, output: int) -> Ints:
     return np.union1d(sample.some(DOTS), np.argsort(abs(sample.residuals(output)))[-10:])
 
 
-def _as_percent(share: float, _: int) -> str:
+def _as_percent(share: float, _: float) -> str:
     return f"{100 * share:.4g}%"
 
 

@@ -66,7 +66,7 @@ class Effect:
         if self.column.kind == "category":
             self.grid = self.values = np.arange(float(len(self.column.levels)))
             codes = np.nan_to_num(sample.x[j], nan=self.column.fill or 0).astype(int)
-            self.rows, mass = (np.bincount(codes, w, len(self.grid)) for w in (sample.counts, sample.w))
+            self.rows, mass = (np.bincount(codes, w, len(self.grid)).astype(float) for w in (sample.counts, sample.w))
             sparse = self.rows < FEWEST_ROWS
         else:
             self._lay_grid()

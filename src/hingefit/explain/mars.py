@@ -21,7 +21,7 @@ WHOLE_EQUATION, FIRST_TERMS, TERM_TEXT, SEGMENTS, INTERACTIONS, OUTPUTS = 16, 5,
 def summarize(model: Model, record: MARSRecord, full: bool = False, quantile: float | None = None) -> Document:
     if record.loss == "quantile" and quantile is not None:
         record = replace(record, loss=f"{quantile:g} quantile")
-    head = [Heading(_title(model, record)), Table([], _quality(model, record), "<<")]
+    head: list[Part] = [Heading(_title(model, record)), Table([], _quality(model, record), "<<")]
     if not record.converged:
         head.append(Text("The fit did not converge, so its coefficients are inexact."))
     head += [equation(model, full)] if full or record.members == 1 else []

@@ -135,7 +135,8 @@ def interaction(ax: "Axes", sample: Sample, a: int, b: int, output: int) -> "Axe
         if side.labels:
             name_each(axis, side.labels, 18)
     if sum(map(len, across.labels)) > 36:
-        ax.set_xticks(ax.get_xticks(), ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
+        for tick in ax.get_xticklabels():
+            tick.set(rotation=40, ha="right", rotation_mode="anchor")
     bar = ax.figure.colorbar(image, ax=ax, fraction=0.06, pad=0.03, extend="both")
     bar.ax.spines["outline"].set_visible(False)
     name(bar.ax.yaxis, f"Joint effect on {scale_name(model, output)}")
@@ -148,12 +149,12 @@ def _side(sample: Sample, j: int, other: int, rows: Ints) -> Side:
     codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if (column.low == column.high and not column.levels) or (shared and all(isinstance(f, Gap) for f in shared)):
         codes, labels = np.array([column.fill or column.low, np.nan]), ["known", "missing"]
-        return Side(codes, np.arange(3) - 0.5, np.isnan(values) * 1.0, labels)
+        return Side(codes, np.arange(-0.5, 2, dtype=float), np.isnan(values) * 1.0, labels)
     if len(codes) and (column.levels or len(codes) <= LEVELS):
         codes = codes[np.sort(np.argsort(-counts, kind="stable")[:LEVELS])]
         at = values[:, None] == codes
         places = np.where(at.any(axis=1), at.argmax(axis=1), np.nan)
-        return Side(codes, np.arange(len(codes) + 1) - 0.5, places, [column.show(code, 4) for code in codes])
+        return Side(codes, np.arange(-0.5, len(codes), dtype=float), places, [column.show(code, 4) for code in codes])
     edges = np.linspace(column.low, column.high, CELLS + 1)
     return Side((edges[:-1] + edges[1:]) / 2, placed(column, edges), placed(column, values), [])
 

@@ -111,7 +111,7 @@ def _figures(ex: "Explanation") -> Iterator[tuple[str, str, str]]:
             yield shown, name + f" of {target}" * (len(model.targets) > 1), where
     held_out = None
     if isinstance(record, MARSRecord):
-        held_out = record.tuning and record.tuning.r2
+        held_out = record.tuning.r2 if record.tuning else None
     elif record.search:
         held_out = record.search.r2[0]
     if held_out is not None:
