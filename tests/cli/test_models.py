@@ -120,6 +120,7 @@ def test_a_repeated_warning_is_one_note(capsys):
     [
         ("-t grade --model linear", "only --model mars"),
         ("-t grade --loss huber", "--loss does not apply to a classifier"),
+        ("-t grade --increasing a", "--increasing or --decreasing is not supported"),
         ("-t grade -t y", "takes one target"),
         ("-t y --classify", "continuous"),
         ("-t y --model linear --exposure years", "--exposure does not apply"),

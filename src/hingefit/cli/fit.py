@@ -9,7 +9,7 @@ import hingefit
 from hingefit.cli import saved
 from hingefit.cli.held_out import has_other_loss, held_out_scores, leak_notes, score_table
 from hingefit.cli.large import open_training
-from hingefit.cli.models import choose_estimator
+from hingefit.cli.models import as_options, choose_estimator
 from hingefit.cli.options import Resources, Roles, Settings
 from hingefit.cli.report import check_report, write_report
 from hingefit.cli.tables.options import ReadOptions
@@ -51,7 +51,10 @@ def run(
         note(training.describe(label))
         leaks = training.leaks()
         note(*leak_notes(leaks))
-        fit_within(estimator, training.X, training.y, training.w, **training.order)
+        try:
+            fit_within(estimator, training.X, training.y, training.w, **training.order)
+        except InputError as error:
+            raise InputError(as_options(str(error))) from None
         scores = held_out_scores(estimator, training, ranked=bool(ranking))
         found = {"held_out": scores, "leaks": leaks} | ({"ranking": ranking} if ranking else {})
         report = _report(estimator, training, settings) | found if as_json else None

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -41,8 +42,6 @@ def choose_estimator(settings: Settings, training: Training) -> Any:
     for option, loss in IMPLIED_LOSS.items():
         if option in given and given.setdefault("loss", loss) != loss:
             raise InputError(f"{_flag(option)} goes with --loss {loss}, and not with {given['loss']}.")
-    if len(training.targets) > 1 and (given.get("loss", "squared_error") != "squared_error" or _is_monotone(settings)):
-        raise InputError("Several targets cannot be fitted with another --loss, --increasing or --decreasing.")
 
     column = partial(find, names=list(training.kinds), owner="The fit", what="predictor")
     parameters = {PARAMETERS.get(option, option): value for option, value in given.items()}
@@ -57,6 +56,13 @@ def choose_estimator(settings: Settings, training: Training) -> Any:
         "interaction_cst": _interactions(settings.interact, column, list(training.kinds)),
     }
     return estimator.set_params(**{name: translated.get(name, value) for name, value in parameters.items()})
+
+
+def as_options(message: str) -> str:
+    """A message of the library's, with options in place of its parameters. Quoted text is the user's, and stays."""
+    options = {name: _flag(name) for name in ("max_terms", "max_kept", "max_degree")}
+    options["monotonic_cst"] = "--increasing or --decreasing"
+    return re.sub("|".join(['"[^"]*"', *options]), lambda found: options.get(found[0], found[0]), message)
 
 
 def _estimator(settings: Settings, training: Training, untuned: list[str]) -> tuple[Any, str]:
@@ -78,10 +84,6 @@ def _estimator(settings: Settings, training: Training, untuned: list[str]) -> tu
 
 def _flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
-
-
-def _is_monotone(settings: Settings) -> bool:
-    return bool(settings.increasing or settings.decreasing)
 
 
 def _knot_cap(entry: str, column: Find) -> tuple[str, int]:

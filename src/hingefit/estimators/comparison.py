@@ -12,11 +12,10 @@ from hingefit.data.dataset import Reading
 from hingefit.data.frame import read_frame
 from hingefit.errors import InputError
 from hingefit.estimators import rivals
-from hingefit.estimators.base import check_choice, check_number
+from hingefit.estimators.base import check_choice, check_number, listed
 from hingefit.estimators.examples import read_examples
 from hingefit.estimators.least_squares import MultipleLinearRegression
 from hingefit.estimators.mars import MARSClassifier, MARSRegressor
-from hingefit.estimators.mars_options import listed
 from hingefit.estimators.polynomial import PolynomialRegressionCV
 from hingefit.estimators.scores import Scores
 from hingefit.estimators.tuned import BaggedMARSRegressor, MARSClassifierCV, MARSRegressorCV
@@ -163,4 +162,6 @@ def _figures(trials: list[Trial]) -> Scores:
 def _cell(value: float, spec: str) -> str:
     if np.isnan(value):
         return "-"
-    return f"{value:,.0f}" if spec.endswith("g") and 10 ** (int(spec[-2]) - 1) <= value < 1e15 else format(value, spec)
+    if spec.endswith("g") and 10 ** int(spec[-2]) <= value < 1e15:  # whole numbers read better than exponents
+        return f"{value:.0f}"
+    return format(value, spec).removesuffix(".")

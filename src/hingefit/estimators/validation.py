@@ -14,8 +14,8 @@ from hingefit.data.dataset import Reading, open_dataset
 from hingefit.data.folds import Fold, TimeFolds
 from hingefit.data.frame import find_column
 from hingefit.errors import InputError
+from hingefit.estimators.base import listed
 from hingefit.estimators.examples import Examples, read_examples, tuning_folds
-from hingefit.estimators.mars_options import listed
 from hingefit.estimators.scores import Scores, class_scores, deviance_scores, regression_scores
 from hingefit.linear.leaks import find_leak
 
