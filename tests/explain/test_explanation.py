@@ -77,6 +77,7 @@ def test_a_knot_in_noise_is_seldom_found():
 
 
 def test_dates_come_back_as_dates():
+    assert explained("held").effect("day")["value"].dtype.kind == "M"
     knots = pd.DataFrame(explained("held").knots()).query("column == 'day'")
     assert min(abs(knot - datetime.datetime(2021, 1, 1)) for knot in knots.knot) < datetime.timedelta(40)
 

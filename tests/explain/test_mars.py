@@ -76,6 +76,12 @@ def test_a_set_of_many_levels_is_shortened():
     assert model.terms_[0].text in str(model.summary(full=True))
 
 
+def test_a_column_that_is_flat_at_the_typical_row_is_not_said_to_have_no_effect():
+    X, _ = kinked()
+    X[:, 1] = X[:, 1] > 8
+    assert "only in interactions" in str(MARSRegressor(2).fit(X, X[:, 1] * (X[:, 0] + 20)).summary())
+
+
 def test_a_constant_has_a_summary():
     assert "No column improved" in str(MARSRegressor().fit(kinked()[0], np.full(600, 3.0)).summary())
 

@@ -119,7 +119,7 @@ def _slope(factor: Factor, values: Floats) -> Floats | float:
             slope: Floats = sign * s * (4 * after - 2 * before + 3 * s * (before - after)) / (before + after)
             return slope
         case Hinge(knot=knot, sign=sign):
-            return sign * ((values >= knot) == (sign > 0)).astype(float)
+            return np.where((values >= knot) == (sign > 0), float(sign), 0.0)
     return 0.0
 
 

@@ -9,7 +9,7 @@ from hingefit.data.column import Floats, Ints, label
 from hingefit.explain.canvas import BLUE, DOTS, FAINT, GREEN, GREY, INK, ORANGE, dots, legend, name, name_each, placed
 from hingefit.explain.sample import Sample
 from hingefit.explain.tables import chosen_size
-from hingefit.explain.words import output_names
+from hingefit.explain.words import output_names, percent
 from hingefit.linear.record import Record
 from hingefit.model.model import Model
 from hingefit.model.record import MARSRecord
@@ -31,10 +31,6 @@ def importances(ax: "Axes", model: Model, shares: Floats, ranked: list[int]) -> 
     ax.set_xlabel("Share of what only one column explains", color=INK)
     ax.spines["bottom"].set_visible(False)
     return ax
-
-
-def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def has_selection(record: MARSRecord | Record) -> bool:

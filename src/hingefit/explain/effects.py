@@ -35,15 +35,17 @@ class Bootstrap(NamedTuple):
     level: float = 0.9
     method: str = ""  # in words, or why there are no resamples
 
-    def margin(self, draws: Floats) -> Floats:
-        """Half the width of the interval, from a value in each resample. NaN where there are too few."""
-        if len(draws) < 2:
-            return np.full(draws.shape[1:], np.nan)
-        critical = special.stdtrit(min(len(draws), self.units) - 1, (1 + self.level) / 2)
+    def margin(self, deviations: Floats) -> Floats:
+        """Half the interval, from each resample's distance to the estimate. NaN where there are too few.
+
+        Measuring from the estimate, not from their own mean, widens it around a wiggle that few resamples have.
+        """
+        if len(deviations) < 2:
+            return np.full(deviations.shape[1:], np.nan)
+        critical = special.stdtrit(min(len(deviations), self.units) - 1, (1 + self.level) / 2)
         # One wild refit must not set the width of an interval that claims to hold only most of them.
-        deviations = draws - np.median(draws, axis=0)
         reach = WILD * np.quantile(abs(deviations), max(self.level, 0.9), axis=0)
-        spread = np.clip(deviations, -reach, reach).std(axis=0, ddof=1)
+        spread = np.sqrt(np.mean(np.minimum(abs(deviations), reach) ** 2, axis=0))
         margin: Floats = critical * np.sqrt(self.units / (self.units - 1)) * spread
         return margin
 
@@ -75,7 +77,7 @@ class Effect:
         curves = np.array([self._curve(each) for each in (model, *bootstrap.models)])
         curves -= np.average(curves, axis=1, weights=mass, keepdims=True)
         self.heights, self._draws = curves[0], curves[1:]
-        self.margins = np.where(sparse[:, None], np.nan, bootstrap.margin(self._draws))
+        self.margins = np.where(sparse[:, None], np.nan, bootstrap.margin(self._draws - self.heights))
 
     @cached_property
     def knots(self) -> Ints:
@@ -107,7 +109,7 @@ class Effect:
         known = ~np.isnan(values)
         rows = np.bincount(ends[1:-1].searchsorted(values[known]), self.sample.counts[known], len(slopes))
         flat = abs(slopes) * np.diff(ends)[:, None] <= 1e-9 * np.ptp(self.heights, axis=0)
-        return np.where(flat, 0, slopes), self.bootstrap.margin(draws), rows[: len(slopes)].astype(float)
+        return np.where(flat, 0, slopes), self.bootstrap.margin(draws - slopes), rows[: len(slopes)].astype(float)
 
     @cached_property
     def breakpoints(self) -> list[Breakpoint]:
@@ -127,7 +129,7 @@ class Effect:
                 matches[k].append(places[agreement[:, k].argmax()])
         found = []
         for knot, seen in zip(knots, matches, strict=True):
-            margin = float(self.bootstrap.margin(np.array(seen))) if len(seen) >= FEWEST_ROWS else np.nan
+            margin = float(self.bootstrap.margin(np.array(seen) - knot)) if len(seen) >= FEWEST_ROWS else np.nan
             low, high = np.clip([knot - margin, knot + margin], self.column.low, self.column.high)
             found.append(Breakpoint(knot, low, high, len(seen) / len(self.bootstrap.models)))
         return found

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hingefit.explain.anova import group_name, groups, in_terms, ranked
 from hingefit.explain.document import Document, Heading, Lines, Part, Table, Text, number, r_squared
 from hingefit.explain.segments import segments
-from hingefit.explain.words import counted, loss_name, output_names, scale_name, scale_note, size, target_names
+from hingefit.explain.words import counted, loss_name, output_names, percent, scale_name, scale_note, size, target_names
 from hingefit.model.model import Model
 from hingefit.model.record import STOP_REASONS, MARSRecord
 from hingefit.model.terms import Hinge, knots_by_column, name_term
@@ -86,11 +86,16 @@ def _effects(model: Model, record: MARSRecord, room: int | None) -> Table:
     for at, j in enumerate(order):
         column, found = model.columns[j], segments(model, j, record.counts.get(j), record.n, most)
         if room is not None and at and len(rows) + len(found) > room - (at + 1 < len(order)):
-            rest = f"{record.importances[order[at:]].sum():.0%}"
+            rest = percent(record.importances[order[at:]].sum())
             rows.append([f"… and {len(order) - at:,} more", rest, *[""] * (len(outputs) + 2)])
             break
+        if not any(segment.effect.any() for segment in found):
+            rows.append(
+                [column.name, percent(record.importances[j]), "only in interactions", *[""] * (len(outputs) + 1)]
+            )
+            continue
         for k, segment in enumerate(found):
-            lead = ["", ""] if k else [column.name, f"{record.importances[j]:.0%}"]
+            lead = ["", ""] if k else [column.name, percent(record.importances[j])]
             effects = [number(e, 4) if segment.kind == "range" else _step(e) for e in segment.effect[: len(outputs)]]
             rows.append([*lead, segment.show(column, room is None), *effects, f"{segment.rows:,.0f}"])
     slopes = ["slope"] if len(outputs) == 1 else [f"slope: {outputs[0]}", *outputs[1:]]

@@ -21,7 +21,7 @@ from hingefit.explain.canvas import axes
 from hingefit.explain.document import Part, Table, number, r_squared
 from hingefit.explain.effects import Effect, is_curved, pairs
 from hingefit.explain.mars import equation
-from hingefit.explain.words import counted, loss_name, output_names, scale_name, scale_note, size, target_names
+from hingefit.explain.words import counted, loss_name, output_names, percent, scale_name, scale_note, size, target_names
 from hingefit.files import replacing
 from hingefit.model.record import MARSRecord
 
@@ -223,7 +223,7 @@ def _effect(ex: "Explanation", e: Effect, k: int, span: float) -> Card:
     found: tuple[Table, ...] = (Table(header[:2] + header[3:], [row[:2] + row[3:] for row in rows]),)
     if ex.bootstrap.models:
         found = Table(header, rows), Table(["knot", interval, "in resamples"], _knots(e))
-    badge = f"importance {diagnostics.percent(ex.importances[e.j])}"
+    badge = f"importance {percent(ex.importances[e.j])}"
     return Card(column.name, _picture(plots.effect, e, k, span), " ".join(notes), badge, found)
 
 
@@ -265,7 +265,7 @@ def _method(ex: "Explanation") -> Iterator[str]:
     yield bootstrap.method
     if bootstrap.models:
         yield (
-            "An interval is the estimate plus and minus Student's t times the resamples' standard deviation. "
+            "An interval is the estimate plus and minus Student's t times the resamples' spread about it. "
             "It holds for one value at a time, not for a whole curve at once."
         )
     if bootstrap.models and isinstance(ex.sample.record, MARSRecord):

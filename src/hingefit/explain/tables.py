@@ -1,6 +1,7 @@
 """A model as tables: dicts of equally long arrays, which pandas and Polars take as they are."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def table(names: str, rows: Iterable[Sequence[Any]]) -> Columns:
     """`names` are separated by spaces. A column of mixed types keeps them."""
     listed = list(rows)
     cells = {name: [row[k] for row in listed] for k, name in enumerate(names.split())}
-    return {name: np.array(v, None if _alike(v) else object) for name, v in cells.items()}
+    return {name: _array(v) for name, v in cells.items()}
 
 
 def by_output(model: Model, names: str, rows: Iterable[Sequence[Any]]) -> Columns:
@@ -111,5 +112,8 @@ def _text(model: Model, term: Term) -> str:
     return name_term(term, model.columns).text
 
 
-def _alike(cells: list[Any]) -> bool:
-    return all(isinstance(cell, str) for cell in cells) or all(isinstance(c, int | float | np.generic) for c in cells)
+def _array(cells: list[Any]) -> NDArray[Any]:
+    for kind, dtype in (int | float | np.generic, None), (str, None), (datetime | None, "datetime64[ms]"):
+        if all(isinstance(cell, kind) for cell in cells):
+            return np.array(cells, dtype)
+    return np.array(cells, object)
