@@ -36,7 +36,7 @@ def page(name="report.html"):
 
 def test_fit_and_report_write_the_same_page(cli, sales):
     cli("fit", "t.csv", "-t", "y", "--weights", "w", "--max-degree", 1, "-o", "m.json", "--report", "fit.html")
-    done = cli("report", "m.json", "t.csv", "--weights", "w")
+    done = cli("report", "m.json", "t.csv")
     assert 'Wrote the report to "report.html"' in done.stderr
     assert "100 bootstrap resamples" in page()
     assert page() == page("fit.html")
@@ -48,6 +48,19 @@ def test_time_and_group_set_what_is_resampled(cli, line, option, column, units):
     assert "7 bootstrap resamples" in page()
     assert units in page()
     assert "<h1>Sales &amp; price</h1>" in page()
+
+
+def test_report_resamples_the_groups_of_the_fit(cli, sales):
+    cli("fit", "t.csv", "-t", "y", "--feature", "price", "--group", "shop", "-o", "m.json")
+    cli("report", "m.json", "t.csv", "--resamples", 5)
+    assert "6 groups" in page()
+
+
+def test_several_targets_have_a_report(cli, sales):
+    cli("fit", "t.csv", "-t", "y", "-t", "w", "--feature", "price", "--model", "linear", "-o", "m.json")
+    cli("report", "m.json", "t.csv")
+    assert "Effects on w" in page()
+    assert "100 bootstrap resamples" in page()
 
 
 def test_new_rows_need_only_the_columns_that_the_model_uses(cli, sales):

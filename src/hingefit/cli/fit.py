@@ -42,8 +42,6 @@ def run(
     with open_training(data, roles, reading, resources) as (everything, label), watching():
         estimator = choose_estimator(settings, everything)
         gaps = get_tags(estimator).input_tags.allow_nan
-        if page and len(everything.targets) > 1:
-            raise InputError("--report takes a model of one target.")
         training, ranking = everything.usable(gaps), {}
         if settings.model == "simple" and len(training.kinds) > 1:
             ranking = _rank(training, estimator)
@@ -63,7 +61,7 @@ def run(
             write_report(estimator, training, page)
 
     if output:
-        saved.save(estimator, reading, output)
+        saved.save(estimator, reading, output, weights=training.weights, time=training.time, group=training.group)
     if report:
         json_result(report)
     else:

@@ -131,7 +131,7 @@ class Reporting:
     target: Annotated[
         str | None, Option("--target", "-t", metavar="COL", help="The true values, if named otherwise than in the fit.")
     ] = None
-    weights: Annotated[str | None, Option(metavar="COL", help="The weights of the fit.")] = None
+    weights: Annotated[str | None, Option(metavar="COL", help="Weights, if named otherwise than in the fit.")] = None
     time: Time = None
     group: Group = None
     resamples: Annotated[

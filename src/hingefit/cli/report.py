@@ -1,6 +1,7 @@
 """The `report` command, and the report of `fit --report`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,10 @@ def run(model: Path, data: Path, output: Path, options: Reporting, reading: Read
     check_report(output, model, data)
     fitted = saved.load(model)
     estimator = fitted.estimator
-    if (count := len(estimator.model_.targets)) > 1:
-        raise InputError(f"report takes a model of one target, and {quoted(model)} has {count}.")
+    if options.target and (count := len(estimator.model_.targets)) > 1:
+        raise InputError(f"--target names one column, and {quoted(model)} has {count} targets.")
     with open_table(data, fitted.reading(reading)) as table, watching():
+        options = _as_in_the_fit(options, {role: name for role, name in fitted.roles.items() if name in table.names})
         rows = _read(table, estimator.model_, options).filtered(get_tags(estimator).input_tags.allow_nan)
         if not len(rows.data):
             raise InputError(f"No row of {table.label} has {quoted(rows.targets[0])} and all that the model needs.")
@@ -57,12 +59,20 @@ def write_report(estimator: Any, rows: Training, output: Path, **options: Any) -
     note(f"Wrote the report to {quoted(output)}.")
 
 
+def _as_in_the_fit(options: Reporting, roles: dict[str, str]) -> Reporting:
+    """Resampling single rows of a table that was fitted by groups or in time would give intervals too narrow."""
+    if not (options.time or options.group):
+        options = replace(options, time=roles.get("time"), group=roles.get("group"))
+    return replace(options, weights=options.weights or roles.get("weights"))
+
+
 def _read(table: Table, model: Model, options: Reporting) -> Training:
     """Each column as the kind that it had in training. One that the model does not use may be absent."""
     known = [c for j, c in enumerate(model.columns) if j in model.used or c.name in table.names]
     classes = list(map(label, model.classes))
-    target = table.column(options.target or model.targets[0], "category" if classes else "number", classes)
-    columns = [target, *(table.column(c.name, c.kind, [label(v) for v in c.levels if v is not None]) for c in known)]
+    names = (options.target,) if options.target else model.targets
+    targets = [table.column(name, "category" if classes else "number", classes) for name in names]
+    columns = [*targets, *(table.column(c.name, c.kind, [label(v) for v in c.levels if v is not None]) for c in known)]
     columns += [table.column(options.weights, "number")] if options.weights else []
     columns += order_columns(table, options.time, options.group)
     columns = list({column.name: column for column in reversed(columns)}.values())[::-1]
@@ -70,14 +80,14 @@ def _read(table: Table, model: Model, options: Reporting) -> Training:
         data = _sample(map(pa.table, table.batches(columns)), table.rows)
     else:
         data = table.read(columns)
-        check_suspects(table, [target], data.select([target.name]))
+        check_suspects(table, targets, data.select(list(names)))
         if options.weights:
             check_weights(table, options.weights, data[options.weights])
     for column in model.columns:
         if column.name not in data.schema.names:
             data = data.append_column(column.name, pa.nulls(len(data), TYPES[column.kind]))
     kinds: dict[str, str] = {column.name: column.kind for column in model.columns}
-    return Training(data, kinds, (target.name,), options.weights, {}, {}, time=options.time, group=options.group)
+    return Training(data, kinds, names, options.weights, {}, {}, time=options.time, group=options.group)
 
 
 def _sample(batches: Iterable[pa.Table], rows: int) -> pa.Table:

@@ -1,4 +1,4 @@
-"""The files that commands write. A model's file also remembers which values of its table meant a gap."""
+"""The files that commands write. A model's file also remembers its table's codes for a gap, and some columns."""
 
 import tempfile
 from dataclasses import replace
@@ -16,21 +16,23 @@ TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls")
 
 
 class Saved(NamedTuple):
-    """A fitted estimator, and the values of --na in its fit."""
+    """A fitted estimator, the values of --na in its fit, and the columns of --weights, --time and --group."""
 
     estimator: Any
     na: list[str]
+    roles: dict[str, str]
 
     def reading(self, options: ReadOptions) -> ReadOptions:
         """The options for new rows: a code for a gap is still one, unless the user now keeps it."""
         return replace(options, na=[*options.na, *(value for value in self.na if value not in options.keep)])
 
 
-def save(estimator: Any, options: ReadOptions, path: Path) -> None:
+def save(estimator: Any, options: ReadOptions, path: Path, **roles: str | None) -> None:
     """Write a file that `hingefit.load` reads too."""
     with tempfile.TemporaryDirectory(prefix="hingefit-") as folder:
         estimator.save(scratch := Path(folder, "model.json"))
-        write_document(path, read_document(scratch) | ({"na": list(options.na)} if options.na else {}))
+        extras = {"na": list(options.na), "roles": {role: name for role, name in roles.items() if name}}
+        write_document(path, read_document(scratch) | {key: value for key, value in extras.items() if value})
 
 
 def load(path: Path) -> Saved:
@@ -41,7 +43,8 @@ def load(path: Path) -> Saved:
         raise InputError(
             f'There is no model file "{path}". Save one with: hingefit fit DATA --target COL --output FILE'
         )
-    return Saved(base.load(path), [str(value) for value in read_document(path).get("na", [])])
+    estimator, document = base.load(path), read_document(path)
+    return Saved(estimator, [str(value) for value in document.get("na", [])], document.get("roles", {}))
 
 
 def check_model_output(output: Path, data: Path) -> None:
