@@ -131,7 +131,9 @@ def _shards(layers: Sequence[Layer]) -> Iterator[Shard]:
     for stack in zip(*reversed(layers), strict=True):
         fields = (next(field for field in versions if field is not None) for versions in zip(*stack, strict=True))
         # An array that came over the network or back from disk may be read-only, which would compile kernels again.
-        yield Shard._make(np.require(f, requirements=["C", "A", "W"]) if isinstance(f, np.ndarray) else f for f in fields)
+        yield Shard._make(
+            np.require(f, requirements=["C", "A", "W"]) if isinstance(f, np.ndarray) else f for f in fields
+        )
 
 
 def _reduce(work: Callable[..., T], args: tuple[Any, ...], merge: Callable[[T, T], T], shards: Iterable[Shard]) -> T:
