@@ -45,7 +45,7 @@ def with_duckdb(path: Path) -> int:
 def with_hingefit(path: Path) -> int:
     """All that `fit` does before the estimator starts."""
     with open_table(path, ReadOptions()) as table:
-        return len(read_training(table, Roles("x0")).data)
+        return len(read_training(table, Roles(["x0"])).data)
 
 
 def streamed(path: Path) -> int:

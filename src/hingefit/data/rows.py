@@ -101,7 +101,8 @@ class LocalRows:
         return list(self.threads.map(one, range(width), most=max(2, width // 4)))  # each holds a copy of its column
 
     def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        return list(self.threads.map(work, items) if len(self.loaders) <= 2 else map(work, items))
+        side_by_side = len(self.loaders) == 1 or (len(self.loaders) == 2 and len(items) > 3)
+        return list(self.threads.map(work, items) if side_by_side else map(work, items))
 
     def _shards(self) -> list[Shard]:
         return list(self.threads.map(lambda load: load(), self.loaders))

@@ -1,5 +1,6 @@
 """MARS that chooses its own settings."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +18,9 @@ from hingefit.mars.fit import fit_mars
 from hingefit.mars.intervals import calibrate, held_out
 from hingefit.mars.tuning import tune, tune_by_gcv
 
-SMALL, LARGE = 400, 20_000  # rows: below the first, folds are drawn twice; above the second, there are three
-BUDGET = 2.5
-MOVE = True
+SMALL = 400  # rows, below which the default folds are drawn twice
+ENOUGH = 5000  # held-out rows: the default stops at the fold that reaches this many, as more would change no choice
+TERMS_PER_ROOT_ROW, FEWEST_TERMS, MOST_TERMS = 3.0, 21, 251
 PARTS = 3
 
 
@@ -31,7 +32,7 @@ class Tuned(MARSBase):
 
     @property
     def cv_results_(self) -> dict[str, Any]:
-        """A column for each of the settings tried, their mean size, and their loss on held-out rows. Empty under GCV."""
+        """The settings tried, with their mean size and their loss on held-out rows, as columns. Empty under GCV."""
         if not (tuning := self._record.tuning):
             return {}
         return {
@@ -47,7 +48,7 @@ class Tuned(MARSBase):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` go to the splitter. With the default folds, rows of one group stay together."""
         with self._open(X, y, sample_weight) as (job, dataset):
-            job = job._replace(move_knots=MOVE)
+            job = job._replace(move_knots=True)
             if isinstance(self.cv, str) and self.cv == "gcv":
                 return self._keep(*tune_by_gcv(job))
             folds = self._folds(dataset, X, y, groups)
@@ -56,20 +57,19 @@ class Tuned(MARSBase):
             if not self._classifies:
                 # Repeats would average several models' predictions, and so understate one model's error.
                 once = folds[: len(folds) // self._repeats(dataset)]
-                residuals = held_out(job.space.rows, dataset.size, once, tuned.fold_models(folds)[: len(once)])
+                residuals = held_out(job.space.rows, dataset.size, once, tuned.fold_models(once))
                 model = replace(model, intervals=calibrate(residuals, model))
             return self._keep(model, replace(record, tuning=tuned.record))
 
     def _folds(self, dataset: Dataset, X: Any, y: Any, groups: Any) -> list[Fold]:
-        return make_folds(
-            self.cv, dataset, X, y, groups, default=3 if dataset.size > LARGE else 5, repeats=self._repeats(dataset)
-        )
+        folds = make_folds(self.cv, dataset, X, y, groups, repeats=self._repeats(dataset))
+        return folds[: math.ceil(len(folds) * ENOUGH / dataset.size)] if self.cv is None and groups is None else folds
 
     def _repeats(self, dataset: Dataset) -> int:
         return 2 if self.cv is None and dataset.size < SMALL else 1
 
     def _default_terms(self, dataset: Dataset) -> int:
-        return int(np.clip(BUDGET * dataset.n**0.5, 21, 301))
+        return int(np.clip(TERMS_PER_ROOT_ROW * dataset.n**0.5, FEWEST_TERMS, MOST_TERMS))
 
 
 class IntervalRegressor(Regressor):
@@ -85,7 +85,7 @@ class MARSRegressorCV(IntervalRegressor, Tuned):
     ----------
     max_degree, max_terms : bounds on the search. By default the term budget grows with the rows.
     cv : a number of folds, a scikit-learn splitter, pairs of (train, test) indexes, or "gcv" to choose by GCV alone,
-        which is quicker but gives no intervals. By default five seeded folds, or three on large tables.
+        which is quicker but gives no intervals. By default five seeded folds, of which a large table needs few.
 
     The others are those of `MARSRegressor`.
     """

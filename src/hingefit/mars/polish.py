@@ -5,6 +5,7 @@ line. So each additive effect is first written as a line plus one hinge for each
 they are worth when the other knots may move to make up for them. Last, a line goes where one segment is flat.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -12,14 +13,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from hingefit.data.column import Floats
-from hingefit.mars.cost import gcv, parameters, set_costs
+from hingefit.mars.cost import parameters
 from hingefit.mars.forward import count_fixed
 from hingefit.mars.knots import Mover, Placed
 from hingefit.mars.reweighted import Reweighted
+from hingefit.linear.reweight import Fit
+from hingefit.mars.span import RSS_FLOOR
 from hingefit.mars.squared import Squared
 from hingefit.model.terms import Hinge, Power, Term
 
-MAX_ROUNDS = 10
+MAX_ROUNDS = 12
+BREAKPOINT = 1.5  # times log n dispersions, as in Schwarz's criterion for a slope and, by half, its place
+TRIED_ALONE, DOUBT = 2, 5.0  # the quadratic overstates the cost of merging two near knots, by up to this factor
 MAX_WORK = 2e10  # rows × columns² of all the Gram passes, after which a large model keeps the knots that it has
 
 
@@ -34,34 +39,42 @@ class Change(NamedTuple):
 def polish(
     method: Squared | Reweighted, terms: list[Term], start: Floats | None, penalty: float, dispersion: float | None
 ) -> tuple[list[Term], Floats]:
-    """The new terms, and coefficients to start their fit from. GCV never gets worse."""
+    """The new terms, and coefficients to start their fit from."""
     mover, n, fixed = Mover(method), method.problem.n, count_fixed(terms, method.space, method.settings)
+    before = method.trial(terms, start)
+    room = max(1 - parameters(len(terms), 0, penalty) / n, 0.1)
+    noise = (dispersion or before.dispersion) / room + RSS_FLOOR * max(method.problem.tss, 1) * isinstance(
+        method, Squared
+    )
 
-    def score(terms: list[Term], deviance: float) -> float:
-        return float(gcv(deviance, parameters(len(terms), sum(set_costs(terms).values()), penalty), n, dispersion))
+    def worth(term: Term) -> float:
+        """What a term must take from the loss. People read an additive knot as a breakpoint, so it must earn more."""
+        is_breakpoint = len(term) == 1 and isinstance(term[0], Hinge)
+        return noise * max(2 + penalty, BREAKPOINT * math.log(n) * is_breakpoint)
+
+    def score(terms: list[Term], fit: Fit) -> float:
+        return fit.deviance + sum(map(worth, terms))
 
     def simplify(placed: Placed, options: Callable[[Placed, int], Iterator[Change]], max_work: float) -> Placed:
-        singly = False
+        """Tries all the changes that look worthwhile at once, then the likeliest few alone."""
         for _ in range(MAX_ROUNDS):
-            room = max(1 - parameters(len(placed.terms), 0, penalty) / n, 0.1)
-            worth = (2 + penalty) * (dispersion or placed.fit.dispersion) / room + 1e-13 * method.problem.tss
-            changes = _cheap(placed, options(placed, fixed), worth)[: 1 if singly else None]
-            if not changes or mover.work > max_work:
-                break
-            simpler = mover.settle(*_applied(mover, placed, changes), MAX_WORK)
-            if simpler.fit.deviance - placed.fit.deviance < worth * len(changes):
-                placed = simpler
-            elif len(changes) == 1:
-                break
+            ranked = _ranked(placed, options(placed, fixed), worth)
+            batch = _on_separate_columns(placed.terms, [change for ratio, change in ranked if ratio < 1])
+            alone = [[change] for ratio, change in ranked[:TRIED_ALONE] if ratio < DOUBT]
+            for changes in [batch] * (len(batch) > 1) + alone:
+                if mover.work > max_work:
+                    return placed
+                simpler = mover.settle(*_applied(mover, placed, changes), MAX_WORK)
+                if score(*simpler[:2]) < score(*placed[:2]):
+                    placed = simpler
+                    break
             else:
-                singly = True
+                break
         return placed
 
-    before = method.trial(terms, start)
     placed = mover.settle(*_with_lines(terms, before.coef), MAX_WORK)
-    placed = simplify(simplify(placed, _drops, MAX_WORK), _flat_segments, np.inf)
-    after = score(placed.terms, placed.fit.deviance)
-    if after < score(terms, before.deviance) and len(placed.terms) <= (method.settings.max_kept or np.inf):
+    placed = simplify(simplify(placed, _drops, MAX_WORK), _flat_segments, 2 * MAX_WORK)
+    if score(*placed[:2]) < score(terms, before) and len(placed.terms) <= (method.settings.max_kept or np.inf):
         return placed.terms, placed.fit.coef
     return terms, before.coef
 
@@ -107,13 +120,18 @@ def _flat_segments(placed: Placed, fixed: int) -> Iterator[Change]:
                 yield Change(k, zeros, signs)
 
 
-def _cheap(placed: Placed, changes: Iterator[Change], worth: float) -> list[Change]:
-    """The changes that cost less than `worth`, cheapest first, and no two on one column."""
-    costed = [(placed.quadratic.constrained(change.zeros)[0], change) for change in changes]
+def _ranked(placed: Placed, changes: Iterator[Change], worth: Callable[[Term], float]) -> list[tuple[float, Change]]:
+    """Each change with its expected cost as a share of what it saves, cheapest first."""
+    costs = [(placed.quadratic.constrained(change.zeros)[0], change) for change in changes]
+    return sorted(
+        ((cost / worth(placed.terms[change.term]), change) for cost, change in costs), key=lambda pair: pair[0]
+    )
+
+
+def _on_separate_columns(terms: list[Term], changes: list[Change]) -> list[Change]:
     chosen, touched = [], set[int]()
-    for cost, change in sorted(costed, key=lambda pair: pair[0]):
-        columns = {factor.column for factor in placed.terms[change.term]}
-        if cost < worth and columns.isdisjoint(touched):
+    for change in changes:
+        if touched.isdisjoint(columns := {factor.column for factor in terms[change.term]}):
             chosen.append(change)
             touched |= columns
     return chosen

@@ -22,7 +22,6 @@ from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
 KNOT_CHARGE = 6.0  # in units of RSS / n: about what the best of many knots gains on pure noise
 AGREEMENT = 0.99  # a winner's own Gram row must confirm this share of its claimed gain
 MAX_STRIKES = 20
-MIRRORS = 0
 
 _NO_PARENTS, _NO_MIX = np.empty(0, np.int64), np.empty((2, 0))
 _OPEN, _NO_LEAST = np.full((1, 1), scores.OPEN), np.zeros(1)
@@ -31,7 +30,7 @@ _OPEN, _NO_LEAST = np.full((1, 1), scores.OPEN), np.zeros(1)
 class Step(NamedTuple):
     """A verified addition, already in the span but not yet in the candidates."""
 
-    terms: list[Term]  # a second term may be a complement that only serves as a parent
+    terms: list[Term]  # a second term may be a complement or a mirror image that only serves as a parent
     independent: int  # how many of them enlarge the span
     gain: float
 
@@ -42,7 +41,7 @@ class Search:
     def __init__(self, space: Space, settings: Settings, problem: Problem, terms: Sequence[Term]) -> None:
         self.space, self.settings, self.problem = space, settings, problem
         self.terms, self.costs, self.basis = list(terms), set_costs(terms), flatten(terms, space.columns)
-        complements = settings.max_terms if any(column.levels for column in space.columns) or MIRRORS else 0
+        complements = settings.max_terms if any(column.levels for column in space.columns) or settings.mirrors else 0
         capacity = len(terms) + settings.max_terms + complements + 1
         self.span = problem.span(self.basis, capacity)
         self.rank = len(self.span.independent())
@@ -140,7 +139,11 @@ class Search:
             return None
         products, knot = both_hinges(grid, sums, squares, slot), float(grid.origins[slot])
         first = int((slot >= state.turns[0, 0, 0]) != (shape == scores.HEAVY))
-        sides = (first, 1 - first) if shape == scores.PAIR or (MIRRORS and self._has_room(parent)) else (first,)
+        sides = (
+            (first, 1 - first)
+            if shape == scores.PAIR or (self.settings.mirrors and self._has_room(parent))
+            else (first,)
+        )
         return self._add(parent, [(Hinge(axis.column, knot, 2 * side - 1), products[side]) for side in sides])
 
     def _add_set(self, parent: int, axis: Axis, sides: tuple[list[int], list[int]]) -> Step:

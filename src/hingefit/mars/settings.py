@@ -17,6 +17,7 @@ class Settings(NamedTuple):
     excluded: tuple[int, ...] = ()
     interactions: tuple[frozenset[int], ...] | None = None  # an interaction's columns must lie within one of these
     monotone: Mapping[int, int] = {}
+    mirrors: bool = False  # whether a lone hinge's mirror image is a parent too: more accurate, at twice the time
     column_share: float = 1.0  # of the axes, drawn anew at each step, which makes bagged members differ
     seed: int = 0
 

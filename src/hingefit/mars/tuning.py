@@ -4,7 +4,7 @@ One forward pass for each fold and degree serves every size and ridge. The size 
 means the same on a fold as on all rows, where a count of terms would not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hingefit import progress
-from hingefit.data.column import Floats
+from hingefit.data.column import Floats, Ints
 from hingefit.data.folds import Fold
 from hingefit.data.rows import Shard
 from hingefit.linear.losses import Loss
@@ -26,14 +26,16 @@ from hingefit.model.record import MARSRecord, Tuning
 
 PENALTIES = (0.0, 1.0, 2.0, 3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 150.0)
 ALPHAS = (0.0, 0.03, 0.3, 3.0, 10.0, 30.0)
-LEAN = 0.5  # a simpler setting wins when it is within this many standard errors of the best
+LEAN = 0.3  # a simpler setting wins when it is within this many standard errors of the best
+WORTH_A_DEGREE = 0.005  # the share of the loss that a degree must remove for the next one to be tried
+BATCHES = 20  # of the held-out rows, whose spread gives those errors
 
 
 class Trial(NamedTuple):
     """One fold at one degree."""
 
     path: Path
-    losses: Floats  # (alphas, penalties) summed over the held-out rows
+    losses: Floats  # (batches, alphas, penalties) summed over the held-out rows
     constant: float  # the same for the training rows' constant
     weight: float  # of the held-out rows
 
@@ -45,9 +47,9 @@ class Tuned(NamedTuple):
     trials: list[Trial]  # at the chosen degree
 
     def fold_models(self, folds: Sequence[Fold]) -> list[Model]:
-        """What each fold's training rows give at the chosen setting."""
+        """What the training rows of the first few folds give at the chosen setting."""
         models = []
-        for fold, trial in zip(folds, self.trials, strict=True):
+        for fold, trial in zip(folds, self.trials, strict=False):
             at = trial.path.best(self.penalty, self.job.settings.max_kept)
             terms, coef = trial.path.terms[: trial.path.sizes[at]], trial.path.coefs(self.job.alpha)[at]
             model = replace(self.job.blank, terms=tuple(terms), coef=coef[: len(terms)].copy())
@@ -56,22 +58,24 @@ class Tuned(NamedTuple):
 
 
 def at_degree(job: Job, degree: int) -> Job:
-    return job._replace(settings=job.settings._replace(max_degree=degree, penalty=default_penalty(degree)))
+    return job._replace(
+        settings=job.settings._replace(max_degree=degree, penalty=default_penalty(degree), mirrors=True)
+    )
 
 
 def tune(job: Job, folds: Sequence[Fold]) -> Tuned:
     """Tries degrees up to the job's, for as long as each is better than the last."""
     alphas, degrees = ALPHAS if job.is_least_squares else (job.alpha,), _degrees(job)
     trials: list[list[Trial]] = []
+    totals: list[Floats] = []
     for degree in degrees:
         progress.listener.advance("Cross-validating", degree - 1, len(degrees))
         trials.append(job.space.rows.each(partial(_try, at_degree(job, degree), alphas), folds))
-        least = [np.sum([trial.losses for trial in row], axis=0).min() for row in trials[-2:]]
-        if degree > 1 and not least[1] < least[0]:
+        totals.append(np.sum([trial.losses for trial in trials[-1]], axis=0))
+        if degree > 1 and not totals[-1].sum(axis=0).min() < totals[-2].sum(axis=0).min() * (1 - WORTH_A_DEGREE):
             break
     progress.listener.advance("Cross-validating", len(degrees), len(degrees))
-    weight = sum(trial.weight for trial in trials[0])
-    losses = np.array([[trial.losses for trial in row] for row in trials]).swapaxes(0, 1).reshape(len(folds), -1)
+    weight, losses = sum(trial.weight for trial in trials[0]), np.stack(totals, axis=1).reshape(BATCHES, -1)
     sizes = [
         [np.mean([t.path.sizes[t.path.best(p, job.settings.max_kept)] for t in row]) for p in PENALTIES]
         for row in trials
@@ -79,7 +83,7 @@ def tune(job: Job, folds: Sequence[Fold]) -> Tuned:
     degree_at, alpha_at, penalty_at = np.indices((len(trials), len(alphas), len(PENALTIES))).reshape(3, -1)
     size, loss = np.array(sizes)[degree_at, penalty_at], losses.sum(axis=0) / weight
     excess = losses - losses[:, [np.nanargmin(loss)]]
-    stderr = excess.std(axis=0) * len(folds) / np.sqrt(max(1, len(folds) - 1)) / weight
+    stderr = excess.std(axis=0, ddof=1) * np.sqrt(BATCHES) / weight
     constant = sum(trial.constant for trial in trials[0]) / weight
     close = np.flatnonzero(loss <= np.nanmin(loss) + LEAN * stderr + 1e-12 * constant)
     chosen = int(close[np.lexsort((-penalty_at[close], loss[close], size[close], degree_at[close]))[0]])
@@ -131,10 +135,10 @@ def _try(job: Job, alphas: Sequence[float], fold: Fold) -> Trial:
     # Several targets count equally, whatever their units.
     scale = method.problem.scale[:, None] if len(job.blank.targets) > 1 else np.ones((1, 1))
     losses, weight = test.reduce(_losses, basis, coefs, bounds, job.loss, scale)
-    return Trial(path, losses[:-1].reshape(len(alphas), -1), losses[-1], weight)
+    return Trial(path, losses[:, :-1].reshape(BATCHES, len(alphas), -1), losses[:, -1].sum(), weight)
 
 
-def _sums(shard: Shard, basis: Basis, coefs: Floats):  # type: ignore[no-untyped-def]
+def _sums(shard: Shard, basis: Basis, coefs: Floats) -> Iterator[tuple[Ints, Floats]]:
     """For blocks of the rows that have weight: their positions, and the (settings, outputs, rows) sums."""
     present, flat = np.flatnonzero(shard.w), coefs.swapaxes(1, 2).reshape(-1, coefs.shape[1])
     for start in range(0, len(present), 4 * BLOCK):
@@ -153,10 +157,11 @@ def _extents(shard: Shard, basis: Basis, coefs: Floats) -> tuple[Floats, Floats]
 def _losses(
     shard: Shard, basis: Basis, coefs: Floats, bounds: tuple[Floats, Floats] | None, loss: Loss, scale: Floats
 ) -> tuple[Floats, float]:
-    totals = np.zeros(len(coefs))
+    totals = np.zeros((BATCHES, len(coefs)))
     for rows, sums in _sums(shard, basis, coefs):
         if bounds:
             sums = np.clip(sums, bounds[0][:, :, None], bounds[1][:, :, None])
         y = (shard.y[:, rows] * scale)[:, None]
-        totals += loss.validation(y, sums.swapaxes(0, 1) * scale[:, :, None]) @ shard.w[rows]
+        weights = ((shard.start + rows) % BATCHES == np.arange(BATCHES)[:, None]) * shard.w[rows]
+        totals += weights @ loss.validation(y, sums.swapaxes(0, 1) * scale[:, :, None]).T
     return totals, float(shard.w.sum())
