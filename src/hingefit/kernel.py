@@ -30,8 +30,11 @@ def kernel(function: F) -> F:
 
 
 def subkernel(function: F) -> F:
-    """For a function that only kernels call. With no wrapper for Python and no cache entry, it compiles much sooner."""
-    compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    """For a function that only kernels call, and that neither allocates nor returns an array.
+
+    It needs no wrapper for Python, no cache entry and no reference counts, so it compiles sooner and runs faster.
+    """
+    compiled = numba.njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
     if not numba.config.DISABLE_JIT:
         resolve = compiled.get_call_template  # would compile once more for each literal argument
         compiled.get_call_template = lambda args, named: resolve([numba.types.unliteral(arg) for arg in args], named)

@@ -5,7 +5,7 @@ A pass is a module-level function from a shard and a small description to statis
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -79,7 +79,7 @@ class LocalRows:
     def reduce(self, work: Callable[..., T], *args: Any, merge: Callable[[T, T], T] = add) -> T:
         if len(self.loaders) == 1:
             return work(self.loaders[0](), *args)
-        return reduce(merge, self.threads.map(lambda load: work(load(), *args), self.loaders))
+        return self.threads.reduce(lambda load: work(load(), *args), self.loaders, merge)
 
     def map(self, change: Callable[..., Shard], *args: Any) -> "LocalRows":
         return LocalRows([partial(_changed, load, change, args) for load in self.loaders], self.threads)
@@ -98,14 +98,14 @@ class LocalRows:
 
         if len(shards) == 1:
             return [one(column) for column in range(width)]
-        return list(self.threads.map(one, range(width), most=max(2, width // 4)))  # each holds a copy of its column
+        return self.threads.map(one, range(width), most=max(2, width // 4))  # each holds a copy of its column
 
     def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         side_by_side = len(self.loaders) == 1 or (len(self.loaders) == 2 and len(items) > 3)
-        return list(self.threads.map(work, items) if side_by_side else map(work, items))
+        return self.threads.map(work, items) if side_by_side else list(map(work, items))
 
     def _shards(self) -> list[Shard]:
-        return list(self.threads.map(lambda load: load(), self.loaders))
+        return self.threads.map(lambda load: load(), self.loaders)
 
 
 def split(height: int, width: int) -> list[slice]:

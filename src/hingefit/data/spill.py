@@ -103,13 +103,13 @@ class SpilledRows(LocalRows):
             before = _load(fields, ())
             return scratch.put(changed(before, self.changes), list(zip(before, fields, strict=True)))
 
-        return SpilledRows(list(self.threads.map(refile, self.filed)), self.threads)
+        return SpilledRows(self.threads.map(refile, self.filed), self.threads)
 
     def tallies(self, width: int, size: int) -> list[Tally]:
         def one(column: int) -> Tally:
             return thinned(tally_column((load() for load in self.loaders), column), size)
 
-        return list(self.threads.map(one, range(width), most=4))  # each holds a million values several times over
+        return self.threads.map(one, range(width), most=4)  # each holds a million values several times over
 
 
 def _load(fields: Filed, changes: tuple[Change, ...]) -> Shard:

@@ -1,13 +1,14 @@
 """A pool of threads that lives for one fit or prediction."""
 
+import functools
+import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -19,14 +20,14 @@ R = TypeVar("R")
 
 
 class Threads:
-    """Runs work on threads and yields the results in order, so that the thread count cannot change a sum.
+    """Runs work on threads and merges the results in order, so that the thread count cannot change a sum.
 
     While it is open, BLAS runs on one thread: the threads here already fill the cores.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.count = thread_count(n_jobs)
-        self._owner = threading.get_ident()
+        self._busy = False
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -40,19 +41,68 @@ class Threads:
         finally:
             _blas.release()
 
-    def map(self, work: Callable[[T], R], items: Sequence[T], most: int | None = None) -> Iterator[R]:
-        """Keeps few results waiting, and at most `most` under way. Work that is already on a thread stays there."""
-        if self.count == 1 or len(items) == 1 or threading.get_ident() != self._owner:
-            yield from map(work, items)
-            return
-        self._pool = self._pool or ThreadPoolExecutor(self.count, thread_name_prefix="hingefit")
-        waiting: deque[Future[R]] = deque()
-        for item in items:
-            if len(waiting) == (most or 2 * self.count):
-                yield waiting.popleft().result()
-            waiting.append(self._pool.submit(work, item))
-        while waiting:
-            yield waiting.popleft().result()
+    def map(self, work: Callable[[T], R], items: Sequence[T], most: int | None = None) -> list[R]:
+        return self.reduce(lambda item: [work(item)], items, operator.iadd, most) if len(items) else []
+
+    def reduce(
+        self, work: Callable[[T], R], items: Sequence[T], merge: Callable[[R, R], R], most: int | None = None
+    ) -> R:
+        """Merges the results in the items' order, on at most `most` threads. Nested work stays on its thread."""
+        helpers = min(self.count, len(items), most or self.count) - 1
+        if not helpers or self._busy:
+            return functools.reduce(merge, map(work, items))
+        self._pool = self._pool or ThreadPoolExecutor(self.count - 1, thread_name_prefix="hingefit")
+        run, self._busy = _Run(work, items, merge), True
+        futures = [self._pool.submit(run.work) for _ in range(helpers)]
+        try:
+            run.work()
+        finally:
+            for future in futures:
+                if not future.cancel():
+                    future.result()
+            self._busy = False
+        return run.result()
+
+
+class _Run(Generic[T, R]):
+    """One reduction. Each thread takes the next item, and merges whatever results are next in order."""
+
+    def __init__(self, work: Callable[[T], R], items: Sequence[T], merge: Callable[[R, R], R]) -> None:
+        self._work, self._merge, self._lock = work, merge, threading.Lock()
+        self._left = deque(enumerate(items))
+        self._ready: dict[int, R] = {}
+        self._errors: dict[int, Exception] = {}
+        self._merged = 0
+
+    def work(self) -> None:
+        try:
+            while job := self._next():
+                try:
+                    self._deliver(job[0], self._work(job[1]))
+                except Exception as error:
+                    self._errors[job[0]] = error
+                    return
+        finally:
+            self._left.clear()  # after an error or an interrupt, the other threads stop too
+
+    def result(self) -> R:
+        if self._errors:
+            raise self._errors[min(self._errors)]  # the one that a single thread would have met
+        return self._total
+
+    def _next(self) -> tuple[int, T] | None:
+        try:
+            return self._left.popleft()
+        except IndexError:
+            return None
+
+    def _deliver(self, position: int, result: R) -> None:
+        with self._lock:
+            self._ready[position] = result
+            while self._merged in self._ready:
+                part = self._ready.pop(self._merged)
+                self._total: R = self._merge(self._total, part) if self._merged else part
+                self._merged += 1
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -65,7 +115,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else int(n_jobs)
 
 
-@cache
+@functools.cache
 def _cores() -> int:
     return int(joblib.cpu_count())
 
@@ -94,7 +144,7 @@ class _BlasLimit:
         self._lock = threading.Lock()
 
 
-@cache
+@functools.cache
 def _blas_libraries() -> Any:
     import scipy.linalg  # noqa: F401  Numba calls SciPy's BLAS, which must be loaded to be found
 

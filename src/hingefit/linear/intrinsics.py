@@ -21,6 +21,21 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def inner(_: Any, a: Any, b: Any) -> Any:
+    """The dot product of two contiguous vectors, added in whichever order suits the processor's own."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        arrays = [context.make_array(signature.args[k])(context, builder, args[k]) for k in range(2)]
+        total, free = cgutils.alloca_once_value(builder, ir.DoubleType()(0)), ["reassoc", "contract"]
+        with cgutils.for_range(builder, arrays[0].nitems) as loop:
+            part = builder.fmul(*(builder.load(builder.gep(array.data, [loop.index])) for array in arrays), flags=free)
+            builder.store(builder.fadd(builder.load(total), part, flags=free), total)
+        return builder.load(total)
+
+    return types.float64(a, b), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def add_tile(_: Any, total: Any, block: Any, row: Any, column: Any, size: Any) -> Any:
     """total[i, j] += block[i, :size] · block[j, :size], for `TALL` i from `row` and `WIDE` j from `column`.
 

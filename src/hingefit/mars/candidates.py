@@ -52,11 +52,11 @@ def open_parent(
 ) -> None:
     """Starts a parent's candidates from its moments against every term and target. `inverse` is L⁻¹, for G = L Lᵀ."""
     terms, bins = len(z), len(grid.origins)
-    _measure(state, parent, grid, squares, end_span, min_rows)
-    group, lanes = moments.shape[2] // 2, terms + len(scale) + 1
+    _measure(state, parent, grid, squares, end_span, min_rows, np.empty((2, 3, bins)))
+    lanes = terms + len(scale) + 1
     products = state.products[parent] if lanes <= state.products.shape[1] else np.empty((lanes, bins))
     for lane in range(0, terms + len(scale), 2):
-        _products(moments[lane // group], lane % group, grid, state.turns[parent], products[lane], products[lane + 1])
+        _products(moments, lane, grid, state.turns[parent], products[lane], products[lane + 1])
     for output in range(len(scale)):
         for j in range(bins):
             state.pull[parent, output, j] = products[terms + output, j] * scale[output]
@@ -81,14 +81,14 @@ def update_from_memory(state: Candidates, grid: Grid, moments: Floats, lanes: In
 
     A term's moments against a parent are the parent's against the term. The rest of each direction is in `products`.
     """
-    terms, bins, group = mix.shape[1], len(grid.origins), moments.shape[3] // 2
+    terms, bins, half = mix.shape[1], len(grid.origins), moments.shape[2] // 2
     first_term, pair, u = terms - len(z), np.zeros((bins, 4)), np.empty((2, bins))
     for parent in range(len(lanes)):
-        lane, products = lanes[parent] % group, state.products[parent]
+        lane, products = lanes[parent], state.products[parent]
         for k in range(len(z)):
-            sums = moments[k, lanes[parent] // group]
+            sums = moments[k]
             for j in range(bins):
-                pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, group + lane]
+                pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, half + lane]
         _products(pair, 0, grid, state.turns[parent], products[first_term], products[first_term + 1])
         one, two = u[0], u[1]
         for j in range(bins):
@@ -112,11 +112,10 @@ def strike_between(norm: Floats, grid: Grid, axis: int, low: float, high: float)
 @kernel
 def both_hinges(grid: Grid, moments: Floats, squares: Floats, slot: int) -> Floats:
     """For the left and the right hinge at a bin of a one-axis grid: its product with each lane, and last its norm."""
-    group = moments.shape[2] // 2
-    out, scratch = np.empty((2, group * len(moments) + 1)), np.empty((3, len(grid.origins)))
+    out, scratch = np.empty((2, moments.shape[1] // 2 + 1)), np.empty((3, len(grid.origins)))
     for side in range(2):
-        for lane in range(0, group * len(moments), 2):
-            sums = _scan(moments[lane // group], lane % group, grid, 0, 2 * side - 1, slot, scratch[0], scratch[1])
+        for lane in range(0, moments.shape[1] // 2, 2):
+            sums = _scan(moments, lane, grid, 0, 2 * side - 1, slot, scratch[0], scratch[1])
             out[side, lane], out[side, lane + 1] = sums
         _scan_squares(squares, grid, 0, 2 * side - 1, scratch)
         out[side, -1] = scratch[0, slot]
@@ -199,24 +198,26 @@ def _scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -
         s2 += gap * (2 * s1 + gap * s0)
         s1 += gap * s0
         out[0, j], out[1, j], out[2, j] = s2, s1, rows
-        s2 += squares[j, 2]
-        s1 += sign * squares[j, 1]
+        s2 += squares[j, 4]
+        s1 += sign * squares[j, 2]
         s0 += squares[j, 0]
         if (j < split) == (sign < 0):
-            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 4]
-        rows += squares[j, 3]
+            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 5]
+        rows += squares[j, 1]
 
 
 @subkernel
-def _measure(state: Candidates, parent: int, grid: Grid, squares: Floats, end_span: float, min_rows: float) -> None:
+def _measure(
+    state: Candidates, parent: int, grid: Grid, squares: Floats, end_span: float, min_rows: float, scratch: Floats
+) -> None:
     """Chooses each knot's lighter side and the line's centre, and sets the statistics for an empty model."""
     norm, free, cross = state.norm[parent], state.free[parent], state.cross[parent]
-    left, right = np.empty((3, len(norm))), np.empty((3, len(norm)))
+    left, right = scratch[0], scratch[1]
     for a in range(len(grid.axes)):
         first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
         if grid.axes[a, 1] != NUMBER:
             for j in range(first, stop):
-                norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 3]
+                norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 1]
             continue
         _scan_squares(squares, grid, a, -1, left)
         _scan_squares(squares, grid, a, 1, right)

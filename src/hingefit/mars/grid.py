@@ -16,10 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
 from hingefit.model.basis import BLOCK
 
 NUMBER, CATEGORY, GAP = range(3)
+Indexes = NDArray[np.uint32]
+Codes = NDArray[np.uint16]
 
 
 class Axis(NamedTuple):
@@ -91,43 +93,72 @@ def choose_knots(values: Floats, counts: Floats, bins: int, end_span: float) -> 
     return knots[:used]
 
 
+@subkernel
+def locate(grid: Grid, a: int, x: Floats, codes: Codes, rows: Indexes, slots: Indexes, offsets: Floats) -> None:
+    """Some rows' bins on one axis, and their offsets from the origins.
+
+    Without `codes` it searches, which is quick where most rows lie in the two outer bins, as on a fine grid.
+    """
+    kind, first, split, last = grid.axes[a, 1], np.uint32(grid.axes[a, 2]), grid.axes[a, 3], grid.axes[a, 4] - 1
+    values, fill, origins = x[grid.axes[a, 0]], grid.fills[a], grid.origins
+    if kind != NUMBER:
+        for i in range(len(rows)):
+            value = values[rows[i]]
+            slots[i], offsets[i] = first + (np.uint32(value != value) if kind == GAP else np.uint32(value)), 0.0
+    elif len(codes):
+        bins = codes[a]
+        for i in range(len(rows)):
+            value, slot = values[rows[i]], first + bins[rows[i]]
+            slots[i], offsets[i] = slot, (value if value == value else fill) - origins[slot]
+    else:
+        least, most = origins[first], origins[last]
+        for i in range(len(rows)):
+            value = values[rows[i]]
+            offsets[i] = value if value == value else fill
+        for i in range(len(rows)):
+            slots[i] = last if offsets[i] >= most else first + (offsets[i] > least)
+        for i in range(len(rows)):
+            if slots[i] == first + 1 and first + 1 < last:
+                low, high = np.int64(first + 1), last
+                while high - low > 1:
+                    middle = (low + high) // 2
+                    above = offsets[i] >= origins[middle] if middle >= split else offsets[i] > origins[middle - 1]
+                    low, high = (middle, high) if above else (low, middle)
+                slots[i] = low
+            offsets[i] -= origins[slots[i]]
+
+
 @kernel
-def bin_codes(grid: Grid, x: Floats) -> NDArray[np.uint16]:
-    """Each row's bin along each axis, counted from the axis's first."""
-    codes = np.empty((len(grid.axes), x.shape[1]), np.uint16)
-    rows, inner, found = np.empty(BLOCK, np.uint32), np.empty(BLOCK), np.empty(BLOCK, np.uint32)
+def bin_codes(grid: Grid, x: Floats) -> Codes:
+    """Each row's bin along each axis of numbers, counted from the axis's first. Other axes need no codes."""
+    codes, filled, found = (
+        np.zeros((len(grid.axes), x.shape[1]), np.uint16),
+        np.empty(BLOCK),
+        np.empty(BLOCK, np.uint32),
+    )
     for a in range(len(grid.axes)):
         kind, first, split, stop = grid.axes[a, 1], grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+        values, out, fill = x[grid.axes[a, 0]], codes[a], grid.fills[a]
         if kind != NUMBER:
-            values, out = x[grid.axes[a, 0]], codes[a]
-            for i in range(len(values)):
-                out[i] = values[i] != values[i] if kind == GAP else values[i]
             continue
         half = 1
         while 2 * half < stop - first:
             half *= 2
-        edges = np.empty(2 * half)  # the least value of each bin, padded to a power of two
+        edges = np.empty(2 * half)  # the least value of each bin
         for k in range(1, 2 * half):
             j = first + k
             edges[k] = (
                 np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
             )
-        low, high, fill = edges[1], edges[stop - first - 1], grid.fills[a]
-        for start in range(0, x.shape[1], BLOCK):
-            values, out = x[grid.axes[a, 0], start : start + BLOCK], codes[a, start : start + BLOCK]
-            size = np.uint64(0)
-            # On a fine grid nearly all rows lie in the two outer bins, and need no search.
-            for i in range(len(values)):
-                value = values[i] if values[i] == values[i] else fill
-                out[i] = (stop - first - 1) * (value >= high)
-                rows[size], inner[size], found[size] = i, value, 0
-                size += np.uint64((value >= low) & (value < high))
-            # A binary search of all rows in step has no branches to mispredict.
-            jump = np.uint32(half)
+        # A binary search of a block of rows in step has no branches to mispredict.
+        for start in range(0, len(values), BLOCK):
+            part, jump = values[start : start + BLOCK], np.uint32(half)
+            for i in range(len(part)):
+                filled[i], found[i] = part[i] if part[i] == part[i] else fill, 0
             while jump:
-                for k in range(size):
-                    found[k] += jump * np.uint32(edges[found[k] + jump] <= inner[k])
+                for i in range(len(part)):
+                    found[i] += jump * np.uint32(edges[found[i] + jump] <= filled[i])
                 jump = np.uint32(jump // 2)
-            for k in range(size):
-                out[rows[k]] = found[k]
+            for i in range(len(part)):
+                out[np.uint64(start + i)] = found[i]
     return codes

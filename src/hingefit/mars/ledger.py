@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hingefit.data.column import Ints
+from hingefit.data.column import Floats
 from hingefit.errors import InputError
 from hingefit.mars import scores
 from hingefit.mars.candidates import TIE, allocate, open_parent, strike_between, update, update_from_memory
@@ -15,7 +15,7 @@ from hingefit.mars.scores import Choice, Rules, order_levels, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.span import Span
-from hingefit.mars.sweep import Moments, Request, sweep
+from hingefit.mars.sweep import sweep_directions, sweep_terms
 from hingefit.model.basis import Basis
 from hingefit.model.terms import Term
 
@@ -60,28 +60,24 @@ class Ledger:
         """Sweeps the rows for the terms from `first` on: against the old parents, and as parents themselves."""
         old, size, lanes = np.array(self.parents, np.int64), len(terms), len(terms) + len(self.problem.scale)
         new = [k for k in range(first, size) if self._admit(terms[k], k)]
-        everything, mix, z = np.arange(size), span.directions(first if len(old) else size), span.z[first:]
-
-        def gather(terms: Ints, old: Ints, new: Ints, width: int) -> Moments:
-            request = Request(terms, old, mix, new, width, self.problem.centre)
-            return self.problem.rows.reduce(sweep, basis, self.grid, self.part.start, request)
-
-        if not len(old):
-            together = max(1, SWEEP_BYTES // (16 * size * len(self.grid.origins)))
+        everything, rows, z = np.arange(size), self.problem.rows, span.z[first:]
+        where = basis, self.grid, self.part.start
+        if not len(old) or lanes >= self._remembered:
+            if len(old):
+                update(
+                    self.state, self.grid, rows.reduce(sweep_directions, *where, old, span.directions(first)), z, first
+                )
+            together = max(1, SWEEP_BYTES // (16 * lanes * len(self.grid.origins)))
             for batch in (new[k : k + together] for k in range(0, len(new), together)):
-                self._open(terms, batch, gather(everything, old, np.array(batch), lanes), span)
-        elif lanes >= self._remembered:
-            moments = gather(everything, old, np.array(new, np.int64), lanes)
-            update(self.state, self.grid, moments.old, z, first)
-            self._open(terms, new, moments, span)
+                swept = rows.reduce(sweep_terms, *where, np.array(batch), everything, self.problem.centre)
+                self._open(terms, batch, *swept, span)
         elif new:
-            moments = gather(everything, old[:0], everything[first:], lanes)
-            update_from_memory(self.state, self.grid, moments.new, old, mix, z)
-            self._open(terms, range(first, size), moments, span)
+            moments, squares = rows.reduce(sweep_terms, *where, everything[first:], everything, self.problem.centre)
+            update_from_memory(self.state, self.grid, moments, old, span.directions(first), z)
+            self._open(terms, range(first, size), moments, squares, span)
         else:
-            places = np.arange(len(old) + size - first)
-            moments = gather(np.concatenate((old, everything[first:])), old[:0], places[len(old) :], len(old))
-            update_from_memory(self.state, self.grid, moments.new, places[: len(old)], mix, z)
+            moments, _ = rows.reduce(sweep_terms, *where, everything[first:], old, self.problem.centre[:0])
+            update_from_memory(self.state, self.grid, moments, everything[: len(old)], span.directions(first), z)
 
     def pick(self, rules: Rules, drawn: NDArray[np.bool_] | None) -> Choice:
         """The best candidate, among the `drawn` ones of all the space's axes."""
@@ -135,11 +131,9 @@ class Ledger:
         self.parents.append(position)
         return True
 
-    def _open(self, terms: Sequence[Term], swept: Sequence[int], moments: Moments, span: Span) -> None:
+    def _open(self, terms: Sequence[Term], swept: Sequence[int], moments: Floats, squares: Floats, span: Span) -> None:
         """Starts the candidates of those swept terms that are new parents."""
         for i, k in enumerate(swept):
             if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
-                sums, squares, limits = moments.new[i], moments.squares[i], least_rows(self.space, terms[k])
-                open_parent(
-                    self.state, row, self.grid, sums, squares, span.inverse, span.z, self.problem.scale, *limits
-                )
+                swept_by, limits = (self.grid, moments[i], squares[i]), least_rows(self.space, terms[k])
+                open_parent(self.state, row, *swept_by, span.inverse, span.z, self.problem.scale, *limits)

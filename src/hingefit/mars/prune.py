@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel, subkernel
+from hingefit.linear.intrinsics import inner
 from hingefit.linear.penalised import inverse_root
 from hingefit.mars.candidates import TIE
 from hingefit.mars.cost import set_costs
@@ -28,7 +29,7 @@ def drop_order(span: Span, terms: Sequence[Term], fixed: int, n: float, rss: flo
     costs = set_costs(terms)
     uses = np.array([[factor in term for factor in costs] for term in terms], np.bool_).reshape(len(terms), -1)
     kept = span.independent()
-    directions, z = span.inverse.T.take(kept, axis=0).take(kept, axis=1), span.z[kept]
+    directions, z = span.inverse.T.take(kept, axis=0).take(kept, axis=1), span.z[kept].T.copy()
     floor = RSS_FLOOR * span.total
     return _prune(directions, z, uses, np.array([*costs.values()], float), fixed, rss, floor, n)
 
@@ -36,7 +37,7 @@ def drop_order(span: Span, terms: Sequence[Term], fixed: int, n: float, rss: flo
 def importances(gram: Floats, terms: Sequence[Term], width: int, coef: Floats) -> Floats:
     """For each column, the squared part of the fitted values that the terms without it cannot reproduce, as shares."""
     root = inverse_root(gram)
-    directions, z = root.T.copy(), root @ (gram[:, 1:] @ coef[1:])
+    directions, z = root.T.copy(), coef[1:].T @ gram[1:] @ root.T
     users: dict[int, list[int]] = {}
     for k, term in enumerate(terms):
         for factor in term if gram[k, k] > 0 else ():
@@ -68,7 +69,7 @@ def _prune(
     floor: float,
     n: float,
 ) -> tuple[Ints, Floats, Floats]:
-    size = len(z)
+    size = len(directions)
     order, losses, extras, users = np.empty(size, np.int64), np.empty(size), np.zeros(size), np.zeros(len(costs))
     for k in range(size):
         order[k] = k
@@ -100,28 +101,20 @@ def _prune(
 
 @subkernel
 def _rise(direction: Floats, z: Floats) -> float:
-    norm = total = 0.0
-    for output in range(z.shape[1]):
-        norm = along = 0.0
-        for i in range(len(direction)):
-            norm += direction[i] * direction[i]
-            along += direction[i] * z[i, output]
-        total += along * along
+    norm: float = inner(direction, direction)
+    total = 0.0
+    for output in range(len(z)):
+        total += inner(direction, z[output]) ** 2
     return total / norm
 
 
 @subkernel
 def _drop(directions: Floats, z: Floats, term: int) -> None:
-    direction, size = directions[term], len(z)
-    along, norm = np.dot(directions, direction), np.dot(direction, direction)
-    for k in range(size):
+    direction = directions[term]
+    norm = inner(direction, direction)
+    for k in range(len(directions) + len(z)):
         if k != term:
-            other, share = directions[k], along[k] / norm
-            for i in range(size):
+            other = directions[k] if k < len(directions) else z[k - len(directions)]
+            share = inner(other, direction) / norm
+            for i in range(len(other)):
                 other[i] -= share * direction[i]
-    for output in range(z.shape[1]):
-        share = 0.0
-        for i in range(size):
-            share += direction[i] * z[i, output] / norm
-        for i in range(size):
-            z[i, output] -= share * direction[i]

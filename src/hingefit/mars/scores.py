@@ -11,6 +11,7 @@ import numpy as np
 
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel, subkernel
+from hingefit.linear.intrinsics import inner
 from hingefit.mars.candidates import TIE, Candidates
 from hingefit.mars.grid import NUMBER, Grid
 
@@ -43,6 +44,7 @@ def pick(
 ) -> tuple[float, float, int, int, int, int]:
     """The fields of the best `Choice`. Of near-equals, the earliest parent, axis and knot wins."""
     best = (-np.inf, 0.0, NOTHING, 0, 0, 0)
+    order, keys = np.empty(len(grid.origins), np.int64), np.empty(len(grid.origins) + rules.terms + state.pull.shape[1])
     for parent in range(len(min_rows)):
         level = 0
         for a in range(len(grid.axes)):
@@ -56,16 +58,25 @@ def pick(
                     gain, shape, slot = _best_hinge(state, grid, parent, a, gain, rules)
                     best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot)
             else:
-                order = order_levels(state, parent, first, stop)
-                gain, size = _best_set(state, parent, order, level - first, rules.terms, min_rows[parent])
-                best = _better(best, gain, rules.level_charge * (len(order) - 2), rules, SET, parent, a, size)
+                levels = _order_levels(state, parent, first, stop, order, keys)
+                gain, size = _best_set(
+                    state, parent, order[:levels], level - first, rules.terms, min_rows[parent], keys
+                )
+                best = _better(best, gain, rules.level_charge * (levels - 2), rules, SET, parent, a, size)
             level += (stop - first) * (grid.axes[a, 1] != NUMBER)
     return best
 
 
 @kernel
 def order_levels(state: Candidates, parent: int, first: int, stop: int) -> Ints:
-    """The bins of the levels that have rows, by their own coefficients on the output that they explain best."""
+    """The bins of a category's levels, in the order whose prefixes `pick` scores."""
+    order = np.empty(stop - first, np.int64)
+    return order[: _order_levels(state, parent, first, stop, order, np.empty(stop - first))]
+
+
+@subkernel
+def _order_levels(state: Candidates, parent: int, first: int, stop: int, order: Ints, keys: Floats) -> int:
+    """Sorts the levels that have rows by their own coefficients on the output that they explain best. Counts them."""
     norm, free, strongest, strength = state.norm[parent], state.free[parent], 0, 0.0
     for output in range(state.pull.shape[1]):
         total = 0.0
@@ -73,7 +84,7 @@ def order_levels(state: Candidates, parent: int, first: int, stop: int) -> Ints:
             total += state.pull[parent, output, j] ** 2 / free[j] if free[j] > ADMISSIBLE * norm[j] > 0 else 0.0
         if total > strength * (1 + TIE):
             strongest, strength = output, total
-    order, keys, size = np.empty(stop - first, np.int64), np.empty(stop - first), 0
+    size = 0
     for j in range(first, stop):
         if norm[j] > 0:
             keys[j - first] = state.pull[parent, strongest, j] / free[j] if free[j] > ADMISSIBLE * norm[j] else 0.0
@@ -89,7 +100,7 @@ def order_levels(state: Candidates, parent: int, first: int, stop: int) -> Ints:
                 order[k] = order[k - gap]
                 k -= gap
             order[k] = j
-    return order[:size]
+    return size
 
 
 @subkernel
@@ -134,15 +145,16 @@ def _best_hinge(
     first, line, stop = grid.axes[a, 2], grid.axes[a, 3] - 1, grid.axes[a, 4]
     norm, free, cross, pull = state.norm[parent], state.free[parent], state.cross[parent], state.pull[parent]
     paired = line_gain >= 0 and rules.room > 1
-    inverse = 1 / free[line] if paired else 0.0
+    line_free, line_pull, turn = free[line], pull[0, line], state.turns[parent, a, 0]
+    inverse = 1 / line_free if paired else 0.0
     best, bar, shape, slot = 0.0, 0.0, NOTHING, 0
     for heavy in range(1 + (line_gain >= 0 and not paired)):
         for j in range(np.uint64(first), np.uint64(stop)):
             # The candidate is h − share · ℓ: h with the line projected out, or h's mirror image.
-            share = (-1.0 if np.int64(j) < state.turns[parent, a, 0] else 1.0) if heavy else cross[j] * inverse
-            left = free[j] - share * (2 * cross[j] - share * free[line])
-            total = 0.0
-            for output in range(len(pull)):
+            share = (-1.0 if np.int64(j) < turn else 1.0) if heavy else cross[j] * inverse
+            left = free[j] - share * (2 * cross[j] - share * line_free)
+            total = (pull[0, j] - share * line_pull) ** 2
+            for output in range(1, len(pull)):
                 total += (pull[output, j] - share * pull[output, line]) ** 2
             if total <= bar * left or norm[j] == 0 or np.int64(j) == line:
                 continue
@@ -154,10 +166,12 @@ def _best_hinge(
 
 @subkernel
 def _best_set(
-    state: Candidates, parent: int, order: Ints, shift: int, terms: int, min_rows: float
+    state: Candidates, parent: int, order: Ints, shift: int, terms: int, min_rows: float, scratch: Floats
 ) -> tuple[float, int]:
     """The best prefix of the ordered levels. A level's row in `level_u` is its bin plus `shift`."""
-    u, pull = np.zeros(terms), np.zeros(state.pull.shape[1])
+    u, pull = scratch[:terms], scratch[terms : terms + state.pull.shape[1]]
+    for i in range(len(u) + len(pull)):
+        scratch[i] = 0.0
     norm = rows = all_rows = best = 0.0
     size = 0
     for j in order:
@@ -169,7 +183,7 @@ def _best_set(
         total, level_u = 0.0, state.level_u[parent, j + shift]
         for term in range(len(u)):
             u[term] += level_u[term]
-        free = norm - np.dot(u, u)
+        free = norm - inner(u, u)
         for output in range(len(pull)):
             pull[output] += state.pull[parent, output, j]
             total += pull[output] ** 2

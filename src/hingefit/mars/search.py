@@ -15,7 +15,7 @@ from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
-from hingefit.mars.sweep import Request, sweep
+from hingefit.mars.sweep import UNBINNED, sweep_terms
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
 
@@ -23,7 +23,6 @@ KNOT_CHARGE = 6.0  # in units of RSS / n: about what the best of many knots gain
 AGREEMENT = 0.99  # a winner's own Gram row must confirm this share of its claimed gain
 MAX_STRIKES = 20
 
-_NO_PARENTS, _NO_MIX = np.empty(0, np.int64), np.empty((2, 0))
 _OPEN, _NO_LEAST = np.full((1, 1), scores.OPEN), np.zeros(1)
 
 
@@ -116,10 +115,10 @@ class Search:
 
     def _probe(self, parent: int, axis: Axis) -> tuple[Grid, Floats, Floats]:
         """A parent's moments against every term and target, and its squares, along one axis."""
-        grid, size, centre = make_grid([axis]), len(self.terms), self.problem.centre
-        request = Request(np.arange(size), _NO_PARENTS, _NO_MIX, np.array([parent]), size + len(centre), centre)
-        moments = self.problem.rows.reduce(sweep, self.basis, grid, None, request)
-        return grid, moments.new[0], moments.squares[0]
+        grid, lanes = make_grid([axis]), np.arange(len(self.terms))
+        where = self.basis, grid, UNBINNED, lanes[parent : parent + 1], lanes
+        moments, squares = self.problem.rows.reduce(sweep_terms, *where, self.problem.centre)
+        return grid, moments[0], squares[0]
 
     def _add_line(self, parent: int, axis: Axis, centre: float) -> Step:
         left, right = both_hinges(*self._probe(parent, number_axis(axis.column, axis.fill, np.array([centre]))), 1)
@@ -148,7 +147,7 @@ class Search:
 
     def _add_set(self, parent: int, axis: Axis, sides: tuple[list[int], list[int]]) -> Step:
         _, sums, squares = self._probe(parent, axis)
-        products = np.hstack([*sums[:, :, : sums.shape[2] // 2], squares[:, :1]])
+        products = np.hstack([sums[:, : sums.shape[1] // 2], squares[:, :1]])
         if axis.kind == GAP:
             return self._add(parent, [(Gap(axis.column), products[1])])
         # The other side adds nothing to the span, but is a parent of its own.

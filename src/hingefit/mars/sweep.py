@@ -1,274 +1,179 @@
-"""The search's one pass over the rows: moments by bin, from which every knot's inner products follow.
+"""The search's passes over the rows: moments by bin, from which every knot's inner products follow.
 
-For a parent B and a lane v, a bin gets Σ w B v and Σ w B v (x − origin). Neighbouring lanes go together, so that
-their sums are one vector addition. Only the rows where B ≠ 0 are visited.
+For a parent B and a lane v, a bin gets Σ w B v and Σ w B v (x − origin). Only the rows where B ≠ 0 are visited, and a
+row's lanes lie side by side, so that they are added as vectors.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.kernel import kernel, subkernel
-from hingefit.mars.grid import NUMBER, Grid, bin_codes
-from hingefit.model.basis import Basis, evaluate_term
+from hingefit.linear.intrinsics import LANES
+from hingefit.mars.grid import Codes, Grid, Indexes, locate
+from hingefit.mars.intrinsics import add_lanes, add_pair, turn_tile
+from hingefit.model.basis import BLOCK, Basis, evaluate_term
 
-BLOCK = 1024
-GROUP = 8  # lanes of a new parent that are added at once
-GATHER_COST = 25  # of copying a row, in evaluations of a term on it
 TILE = 12  # axes at a time, so that one parent's bins stay in the first-level cache
-
-Indexes = NDArray[np.uint32]
-
-
-class Request(NamedTuple):
-    """What one sweep is to gather. The lanes are `terms`, then the targets, and `old` and `new` are lanes too."""
-
-    terms: Ints
-    old: Ints  # parents to sweep against the two rows of `mix`
-    mix: Floats  # (2, terms) the newest orthonormal directions, as combinations of the terms
-    new: Ints  # parents to sweep against the first `width` lanes
-    width: int  # where that takes in the targets, the parents' squares are gathered too
-    centre: Floats  # (outputs,) taken from the targets
+UNBINNED = -1
 
 
-class Moments(NamedTuple):
-    old: Floats  # (old parents, bins, 4) first lane, second lane, and each times the offset
-    new: Floats  # (new parents, groups of lanes, bins, 2 · lanes in a group) likewise
-    squares: Floats  # (new parents, bins, 5) w B² times 1, offset and offset²; rows; and rows away from the origin
+def sweep_terms(
+    shard: Shard, basis: Basis, grid: Grid, first_axis: int, parents: Ints, lanes: Ints, centre: Floats
+) -> tuple[Floats, Floats]:
+    """Sweeps each of the terms `parents` against the terms `lanes`, and then the targets less `centre`.
+
+    Gives the (parents, bins, 2 · padded lanes) moments, with the plain sums first, and the (parents, bins, 6) squares:
+    w B² and the rows; both times the offset; w B² times its square; and the rows away from the origin. An empty
+    `centre` leaves out the targets and the squares. `first_axis` says where the grid's codes begin among the
+    shard's. A grid of one axis may be `UNBINNED`.
+    """
+    codes = shard.codes[:0] if first_axis == UNBINNED else shard.codes[first_axis:]
+    return _sweep_terms(basis, grid, parents, lanes, centre, shard.x, codes, shard.y, shard.w, shard.counts)
 
 
-def sweep(shard: Shard, basis: Basis, grid: Grid, first_axis: int | None, request: Request) -> Moments:
-    """`first_axis` says where the grid's codes begin among the shard's. None bins the rows now."""
-    x, y, w, counts = shard[:4]
-    codes = shard.codes[:0] if first_axis is None else shard.codes[first_axis : first_axis + len(grid.axes)]
-    if len(w) > BLOCK and not len(request.old):
-        rows = _reached(basis, request.terms[request.new], x, w)
-        if len(rows) < len(w) * (1 - GATHER_COST / (GATHER_COST + len(request.terms) + 4 * len(grid.axes))):
-            x, codes, y, w, counts = _gather(rows, basis, grid, x, codes, y, w, counts)
-    if first_axis is None:
-        codes = bin_codes(grid, x)
-    return Moments(*_sweep(basis, grid, request, x, codes, y, w, counts))
+def sweep_directions(shard: Shard, basis: Basis, grid: Grid, first_axis: int, parents: Ints, mix: Floats) -> Floats:
+    """The (parents, bins, 4) moments against two lanes, the combinations of the terms in the (2, terms) `mix`."""
+    return _sweep_directions(basis, grid, parents, mix, shard.x, shard.codes[first_axis:], shard.w)
 
 
 @kernel
-def _reached(basis: Basis, terms: Ints, x: Floats, w: Floats) -> Indexes:
-    """The rows of positive weight where some of the terms is not zero."""
-    rows, size, values, total = np.empty(len(w), np.uint32), np.uint64(0), np.empty(BLOCK), np.empty(BLOCK)
-    for start in range(0, len(w), BLOCK):
-        weights = w[start : start + BLOCK]
-        for k in range(len(terms)):
-            evaluate_term(basis, terms[k], x, start, values[: len(weights)])
-            for i in range(len(weights)):
-                total[i] = abs(values[i]) * weights[i] + (total[i] if k else 0.0)
-        for i in range(len(weights)):
-            rows[size] = start + i
-            size += np.uint64(total[i] > 0)
-    return rows[:size]
-
-
-@kernel
-def _gather(
-    rows: Indexes, basis: Basis, grid: Grid, x: Floats, codes: NDArray[np.uint16], y: Floats, w: Floats, counts: Floats
-) -> tuple[Floats, NDArray[np.uint16], Floats, Floats, Floats]:
-    """Those rows alone. Columns that neither the terms nor the grid use are left unwritten."""
-    used, floats = np.zeros(len(x)), np.empty((len(x) + len(y) + 2, len(rows)))
-    for f in range(len(basis.factors)):
-        used[int(basis.factors[f, 1])] = 1
-    for a in range(len(grid.axes)):
-        used[grid.axes[a, 0]] = 1
-    for j in range(len(floats)):
-        if j >= len(x) or used[j]:
-            source = (
-                x[j] if j < len(x) else y[j - len(x)] if j < len(floats) - 2 else w if j < len(floats) - 1 else counts
-            )
-            out = floats[j]
-            for k in range(len(rows)):
-                out[k] = source[rows[k]]
-    bins = np.empty((len(codes), len(rows)), np.uint16)
-    for a in range(len(codes)):
-        for k in range(len(rows)):
-            bins[a, k] = codes[a, rows[k]]
-    return floats[: len(x)], bins, floats[len(x) : -2], floats[-2], floats[-1]
-
-
-@kernel
-def _sweep(
+def _sweep_terms(
     basis: Basis,
     grid: Grid,
-    request: Request,
+    parents: Ints,
+    lanes: Ints,
+    centre: Floats,
     x: Floats,
-    codes: NDArray[np.uint16],
+    codes: Codes,
     y: Floats,
     w: Floats,
     counts: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    terms, old, axes, bins = len(request.terms), len(request.old), len(grid.axes), len(grid.origins)
+) -> tuple[Floats, Floats]:
+    width, bins, block = len(lanes) + len(centre), len(grid.origins), min(BLOCK, len(w) + LANES)
+    padded = (width + LANES - 1) // LANES * LANES
     # Allocated here because Numba aligns its arrays to a whole vector, which NumPy does not.
-    pairs, squares = np.zeros((old, bins, 4)), np.zeros((len(request.new), bins, 5))
-    together = 2 if request.width <= 2 else GROUP
-    groups = np.zeros((len(request.new), (request.width + together - 1) // together, bins, 2 * together))
-    parents, tiles, block = old + len(request.new), (axes + TILE - 1) // TILE, min(BLOCK, len(w))
-    lanes = np.empty((terms + len(y) + GROUP + 2, block + 8))  # terms, targets, padding, and the two mixtures
-    for lane in range(terms + len(y), len(lanes)):
-        for i in range(block):
-            lanes[lane, i] = 0.0
-    support, sizes = np.empty((parents, block), np.uint32), np.empty(parents, np.int64)
-    slots, offsets = np.empty(block * TILE, np.uint32), np.empty(block * TILE)
-    for start in range(0, len(w), BLOCK):
-        stop = min(start + BLOCK, len(w))
-        weights = w[start:stop]
-        _fill_lanes(basis, request, x, y, start, stop, lanes)
-        for k in range(parents):
-            parent = lanes[request.old[k] if k < old else request.new[k - old]]
-            sizes[k] = _find_support(parent, weights, support[k])
-        for tile in range(tiles):
-            first, last = tile * axes // tiles, (tile + 1) * axes // tiles
-            _locate(grid, first, last, x, codes, start, stop, slots, offsets)
-            for k in range(parents):
-                rows, parent = support[k, : sizes[k]], lanes[request.old[k] if k < old else request.new[k - old]]
-                if k < old or together == 2:
-                    sums, lane = (pairs[k], len(lanes) - 2) if k < old else (groups[k - old, 0], 0)
-                    for i in rows:
-                        _add_pair(sums, lanes, lane, i, parent[i] * weights[i], slots, offsets, last - first)
-                else:
-                    for group in range(groups.shape[1]):
-                        sums = groups[k - old, group]
-                        for i in rows:
-                            _add_group(
-                                sums, lanes, group * GROUP, i, parent[i] * weights[i], slots, offsets, last - first
-                            )
-                if k >= old and request.width > terms:
-                    _add_squares(
-                        squares[k - old], rows, parent, weights, counts[start:stop], slots, offsets, last - first
-                    )
-    return pairs, groups, squares
+    moments = np.zeros((len(parents), bins, 2 * padded if width > 2 else 4))
+    squares = np.zeros((len(parents), bins if len(centre) else 0, 6))
+    values, turned, own = np.zeros((padded, block + 8)), np.empty((block + LANES, padded)), np.zeros((3, block + 8))
+    support, heights, gathered = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty((len(x), block))
+    slots, offsets = np.empty(block, np.uint32), np.empty(block)
+    for k in range(len(parents)):
+        size = _find_support(basis, parents[k], x, w, own[0], support, heights)
+        for start in range(0, size, BLOCK):
+            rows, scale = support[start : min(start + BLOCK, size)], heights[start:]
+            for i in range(len(rows)):
+                weighted = scale[i] * w[rows[i]]
+                own[0, i], own[1, i], own[2, i] = weighted, weighted * scale[i], counts[rows[i]]
+            _fill_lanes(basis, lanes, centre, x, y, rows, gathered, values)
+            for lane in range(0, padded, LANES):
+                for i in range(0, len(rows), LANES):
+                    turn_tile(turned, values, own, lane, i)
+            for a in range(len(grid.axes)):
+                locate(grid, a, x, codes, rows, slots, offsets)
+                _scatter(moments[k], slots[: len(rows)], offsets, turned)
+                if len(centre):
+                    _scatter_squares(squares[k], slots[: len(rows)], offsets, own[1], own[2])
+    return moments, squares
 
 
 @subkernel
-def _fill_lanes(basis: Basis, request: Request, x: Floats, y: Floats, start: int, stop: int, lanes: Floats) -> None:
-    terms, size = len(request.terms), stop - start
-    one, two = lanes[-2], lanes[-1]
-    for i in range(size * (len(request.old) > 0)):
-        one[i] = two[i] = 0.0
-    for term in range(terms):
-        values = lanes[term, :size]
-        evaluate_term(basis, request.terms[term], x, start, values)
-        if len(request.old):
-            first, second = request.mix[0, term], request.mix[1, term]
-            for i in range(size):
-                one[i] += first * values[i]
-                two[i] += second * values[i]
-    for output in range(len(y)):
-        values, target, centre = lanes[terms + output, :size], y[output, start:stop], request.centre[output]
-        for i in range(size):
-            values[i] = target[i] - centre
-
-
-@subkernel
-def _find_support(parent: Floats, weights: Floats, rows: Indexes) -> int:
+def _find_support(
+    basis: Basis, term: int, x: Floats, w: Floats, scratch: Floats, rows: Indexes, heights: Floats
+) -> int:
+    """Lists the rows of positive weight where the term is not zero, with its values there."""
     size = np.uint64(0)
-    for i in range(len(weights)):
-        rows[size] = i
-        size += np.uint64(parent[i] * weights[i] != 0)
-    return np.int64(size)  # type: ignore[return-value]
+    for start in range(0, len(w), BLOCK):
+        weights = w[start : start + BLOCK]
+        evaluate_term(basis, term, x, start, scratch[: len(weights)])
+        for i in range(len(weights)):
+            rows[size], heights[size] = start + i, scratch[i]
+            size += np.uint64(scratch[i] * weights[i] != 0)
+    return int(np.int64(size))
 
 
 @subkernel
-def _locate(
-    grid: Grid,
-    first: int,
-    last: int,
-    x: Floats,
-    codes: NDArray[np.uint16],
-    start: int,
-    stop: int,
-    slots: Indexes,
-    offsets: Floats,
+def _fill_lanes(
+    basis: Basis, lanes: Ints, centre: Floats, x: Floats, y: Floats, rows: Indexes, gathered: Floats, out: Floats
 ) -> None:
-    """Lays out, row by row, each axis's bin and the offset from its origin."""
-    width = np.uint64(last - first)
-    for a in range(first, last):
-        values, bins, fill = x[grid.axes[a, 0], start:stop], codes[a, start:stop], grid.fills[a]
-        base, at, is_number = np.uint64(grid.axes[a, 2]), np.uint64(a - first), grid.axes[a, 1] == NUMBER
-        for i in range(len(values)):
-            slot = base + np.uint64(bins[i])
-            slots[at] = slot
-            offsets[at] = (values[i] if values[i] == values[i] else fill) - grid.origins[slot] if is_number else 0.0
-            at += width
+    """Terms are evaluated in place where the rows are consecutive, and else on a copy of the columns that they use."""
+    size, consecutive = len(rows), rows[-1] - rows[0] == len(rows) - 1
+    for term in lanes:
+        for f in range(basis.starts[term], basis.starts[term + 1]):
+            gathered[int(basis.factors[f, 1]), 0] = np.inf  # marks a column as not yet copied; no data is infinite
+    for lane in range(len(lanes)):
+        term = lanes[lane]
+        for f in range(basis.starts[term], basis.starts[term + 1]):
+            source, copy = x[int(basis.factors[f, 1])], gathered[int(basis.factors[f, 1])]
+            for i in range(size if copy[0] == np.inf and not consecutive else 0):
+                copy[i] = source[rows[i]]
+        evaluate_term(basis, term, x if consecutive else gathered, np.int64(rows[0]) * consecutive, out[lane, :size])
+    for output in range(len(centre)):
+        source, copy = y[output], out[len(lanes) + output]
+        for i in range(size):
+            copy[i] = source[rows[i]] - centre[output]
 
 
 @subkernel
-def _add_squares(
-    sums: Floats,
-    rows: Indexes,
-    parent: Floats,
-    weights: Floats,
-    counts: Floats,
-    slots: Indexes,
-    offsets: Floats,
-    width: int,
-) -> None:
+def _scatter(sums: Floats, slots: Indexes, offsets: Floats, lanes: Floats) -> None:
+    if sums.shape[1] == 4:
+        for i in range(len(slots)):
+            add_pair(sums, slots[i], lanes[i, 0], lanes[i, 1], offsets[i])
+    else:
+        for i in range(len(slots)):
+            add_lanes(sums, slots[i], lanes, i, offsets[i])
+
+
+@subkernel
+def _scatter_squares(sums: Floats, slots: Indexes, offsets: Floats, squares: Floats, counts: Floats) -> None:
+    for i in range(len(slots)):
+        slot, offset, square, count = slots[i], offsets[i], squares[i], counts[i]
+        add_pair(sums, slot, square, count, offset)
+        sums[slot, 4], sums[slot, 5] = sums[slot, 4] + square * offset * offset, sums[slot, 5] + count * (offset != 0)
+
+
+@kernel
+def _sweep_directions(
+    basis: Basis, grid: Grid, parents: Ints, mix: Floats, x: Floats, codes: Codes, w: Floats
+) -> Floats:
+    terms, axes, block = mix.shape[1], len(grid.axes), min(2 * BLOCK, len(w)) + 8
+    moments, values, mixed = (
+        np.zeros((len(parents), len(grid.origins), 4)),
+        np.empty((terms, block)),
+        np.empty((2, block)),
+    )
+    support, sizes = np.empty((len(parents) + 1, block), np.uint32), np.empty(len(parents), np.int64)
+    slots, offsets = np.empty((TILE, block), np.uint32), np.empty((TILE, block))
+    for start in range(0, len(w), 2 * BLOCK):
+        weights, one, two, every = w[start : start + 2 * BLOCK], mixed[0], mixed[1], support[-1]
+        for i in range(len(weights)):
+            one[i], two[i], every[i] = 0.0, 0.0, start + i
+        for term in range(terms):
+            row, first, second = values[term, : len(weights)], mix[0, term], mix[1, term]
+            evaluate_term(basis, term, x, start, row)
+            for i in range(len(row)):
+                one[i] += first * row[i]
+                two[i] += second * row[i]
+        for k in range(len(parents)):
+            row, rows, size = values[parents[k]], support[k], np.uint64(0)
+            for i in range(len(weights)):
+                row[i] *= weights[i]
+                rows[size] = i
+                size += np.uint64(row[i] != 0)
+            sizes[k] = size
+        for lead in range(0, axes, TILE):
+            width = min(TILE, axes - lead)
+            for a in range(width):
+                locate(grid, lead + a, x, codes, every[: len(weights)], slots[a], offsets[a])
+            for k in range(len(parents)):
+                _scatter_tile(moments[k], support[k, : sizes[k]], values[parents[k]], mixed, slots[:width], offsets)
+    return moments
+
+
+@subkernel
+def _scatter_tile(sums: Floats, rows: Indexes, parent: Floats, lanes: Floats, slots: Indexes, offsets: Floats) -> None:
     for k in range(len(rows)):
         i = rows[k]
-        square, count, at = parent[i] * parent[i] * weights[i], counts[i], np.uint64(i * width)
-        for a in range(np.uint64(width)):
-            slot, offset = slots[at + np.uint64(a)], offsets[at + np.uint64(a)]
-            cell = sums[slot, 0], sums[slot, 1], sums[slot, 2], sums[slot, 3]
-            sums[slot, 0], sums[slot, 1] = cell[0] + square, cell[1] + square * offset
-            sums[slot, 2], sums[slot, 3] = cell[2] + square * offset * offset, cell[3] + count
-            sums[slot, 4] += count * (offset != 0)
-
-
-def _row_adder(group: int) -> Any:
-    """Adds one row to its bin on each of `width` axes, for `group` lanes from `lane`.
-
-    A bin gets v = scale · lanes, then v · offset. Written on LLVM's vectors, which it fits to any processor.
-    """
-
-    def add(
-        _: Any, sums: Any, lanes: Any, lane: Any, row: Any, scale: Any, slots: Any, offsets: Any, width: Any
-    ) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            sums, lanes, slots, offsets = (
-                context.make_array(signature.args[k])(context, builder, args[k]) for k in (0, 1, 5, 6)
-            )
-            lane, row, scale, width = args[2], args[3], args[4], args[7]
-            vector, stride = ir.VectorType(ir.DoubleType(), 2 * group), builder.extract_value(lanes.shape, 1)
-
-            def pack(values: list[Any]) -> Any:
-                packed = vector(ir.Undefined)
-                for position, value in enumerate(values):
-                    packed = builder.insert_element(packed, value, ir.IntType(32)(position))
-                return packed
-
-            def load(array: Any, index: Any) -> Any:
-                return builder.load(builder.gep(array.data, [index]))
-
-            values = [
-                load(lanes, builder.add(builder.mul(builder.add(lane, lane.type(k)), stride), row))
-                for k in range(group)
-            ]
-            scaled = builder.fmul(pack(values * 2), pack([scale] * 2 * group))
-            with cgutils.for_range(builder, width) as axis:
-                at = builder.add(builder.mul(row, width), axis.index)
-                cell = builder.gep(
-                    builder.bitcast(sums.data, vector.as_pointer()), [builder.zext(load(slots, at), at.type)]
-                )
-                part = builder.fmul(
-                    scaled, pack([ir.DoubleType()(1)] * group + [load(offsets, at)] * group), flags=["contract"]
-                )
-                builder.store(builder.fadd(builder.load(cell, align=8), part, flags=["contract"]), cell, align=8)
-
-        return types.void(sums, lanes, types.intp, types.intp, scale, slots, offsets, types.intp), generate
-
-    return intrinsic(add)
-
-
-_add_pair, _add_group = _row_adder(2), _row_adder(GROUP)
+        first, second = parent[i] * lanes[0, i], parent[i] * lanes[1, i]
+        for a in range(len(slots)):
+            add_pair(sums, slots[a, i], first, second, offsets[a, i])

@@ -28,7 +28,7 @@ def apply(model: Model, frame: Frame, work: Callable[[Floats], Floats], n_jobs: 
         results = [run(parts[0])]
     else:
         with Threads(n_jobs) as threads:
-            results = list(threads.map(run, parts))
+            results = threads.map(run, parts)
     first_rows = {column: row for _, novel in reversed(results) for column, row in novel.items()}
     if first_rows:
         _report(model, frame, first_rows)
