@@ -15,7 +15,7 @@ def column(seed, rows, decimals):
 def test_kept_values_have_their_true_ranks(seed, rows, decimals):
     values = column(seed, rows, decimals)
     found, present = tally(values.copy(), None, 64), values[~np.isnan(values)]
-    assert list(found.counts.cumsum()) == [(present <= value).sum() for value in found.values]
+    assert list(found.ranks) == [(present <= value).sum() for value in found.values]
     assert (found.values[0], found.values[-1], found.gaps) == (present.min(), present.max(), rows - len(present))
     assert found.quantile(0.5) == pytest.approx(np.median(present))
 

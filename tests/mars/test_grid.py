@@ -8,7 +8,7 @@ from hingefit.mars.grid import bin_codes, choose_knots, make_grid, number_axis
 @given(st.sets(st.integers(-50, 50), min_size=1, max_size=40))
 def test_each_value_falls_in_the_bin_whose_origin_is_its_next_knot_towards_the_middle(knots):
     knots, x = np.array(sorted(knots), float), np.arange(-52, 52, 0.5)
-    axis, middle = number_axis(0, 0.0, knots), knots[len(knots) // 2]
+    axis, middle = number_axis(0, 0.0, knots, np.arange(len(knots))), knots[len(knots) // 2]
     expected = [knots[knots >= v].min() if v < middle else knots[knots <= v].max() for v in x]
     codes = bin_codes(make_grid([axis]), x[None])[0]
     assert list(axis.origins[codes]) == expected
@@ -16,13 +16,12 @@ def test_each_value_falls_in_the_bin_whose_origin_is_its_next_knot_towards_the_m
 
 
 def test_a_repeated_value_takes_one_bin():
-    counts = np.append(1e6, np.ones(1000))
-    knots = choose_knots(np.arange(1001.0), counts, 64, 10.0)
+    knots = choose_knots(1e6 + np.arange(1001.0), 64, 10.0)
     assert knots[0] == 0
     assert np.diff(knots).max() <= 17
 
 
 def test_tails_get_knots_down_to_the_end_span():
-    knots = choose_knots(np.arange(8000.0), np.ones(8000), 64, 10.0)
+    knots = choose_knots(np.arange(1, 8001.0), 64, 10.0)
     assert list(knots[:4]) == [10, 20, 40, 80]
     assert {7999 - 10, 7999 - 20, 7999 - 40, 7999 - 80} <= set(knots)

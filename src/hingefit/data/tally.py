@@ -14,15 +14,27 @@ class Tally(NamedTuple):
     """Sorted distinct values. Where some were thinned out, their rows count towards the next value kept."""
 
     values: Floats
-    counts: Floats
+    ranks: Floats  # the rows at or below each value
     gaps: float
+
+    @property
+    def counts(self) -> Floats:
+        return np.diff(self.ranks, prepend=0)
 
     def quantile(self, share: float) -> float:
         """The least value with this share of the rows at or below it, or the midpoint where two values tie."""
-        ranks = self.counts.cumsum()
-        low = ranks.searchsorted(share * ranks[-1])
-        high = min(low + (ranks[low] == share * ranks[-1]), len(ranks) - 1)
-        return float(self.values[low] + self.values[high]) / 2
+        rank = share * self.ranks.item(-1)
+        low = int(self.ranks.searchsorted(rank))
+        high = min(low + (self.ranks.item(low) == rank), len(self.ranks) - 1)
+        return float(self.values.item(low) + self.values.item(high)) / 2
+
+    def around(self, at: int, rows: float) -> tuple[float, float]:
+        """The nearest values that lie this many rows below and above the one at position `at`, or else the ends."""
+        ranks = self.ranks
+        low, high = ranks.searchsorted(
+            ((ranks.item(at - 1) if at else 0) - rows + 1e-9, ranks.item(at) + rows)
+        ).tolist()
+        return self.values.item(low), self.values.item(min(high, len(ranks) - 1))
 
 
 def tally(values: Floats, counts: Floats | None, size: int) -> Tally:
@@ -55,11 +67,15 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
     for i in range(min(end, len(counts))):
         total += counts[i]
     thinned, step = distinct > size, total / size
-    kept, kept_counts = np.empty(min(distinct, size + 2 * TAIL + 4)), np.empty(min(distinct, size + 2 * TAIL + 4))
+    kept, ranks = np.empty(min(distinct, size + 2 * TAIL + 4)), np.empty(min(distinct, size + 2 * TAIL + 4))
     top, left = end - 1, TAIL  # where the upper tail begins
     while thinned and top > 0 and left:
         top -= 1
         left -= values[top] != values[top + 1]
+    if distinct == end and not thinned and not len(counts):  # the usual case of a small table, in one plain loop
+        for i in range(end):
+            kept[i], ranks[i] = values[i] + 0.0, i + 1
+        return kept, ranks, gaps
     used = i = 0
     rank = last_rank = due = 0.0
     while i < end and used < len(kept):
@@ -68,10 +84,10 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
         if i < end and values[i] == values[i - 1]:
             continue
         if not thinned or rank >= due or last_rank <= total / 2 <= rank or used < TAIL or i > top:
-            kept[used], kept_counts[used] = values[i - 1] + 0.0, rank - last_rank
+            kept[used], ranks[used] = values[i - 1] + 0.0, rank
             used, last_rank = used + 1, rank
             while thinned and due <= rank:
                 due += step
             if thinned and used >= TAIL and not len(counts):  # a rank is a position, so leap to the next one wanted
                 i = max(i, min(int(min(due, total / 2) if rank <= total / 2 else due) - 1, top))
-    return kept[:used], kept_counts[:used], gaps
+    return kept[:used], ranks[:used], gaps

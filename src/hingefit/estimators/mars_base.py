@@ -115,7 +115,7 @@ class MARSBase(TransformerMixin, Explaining):
 
     @contextmanager
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Job, Dataset]]:
-        options = check_options(self.get_params(deep=False))
+        options = check_options(vars(self))
         frequency = options.weight_kind == "frequency"
         reading = Reading(True, listed(options.categorical), frequency, self._classifies, n_jobs=options.n_jobs)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and (self._classifies or options.loss != "squared_error"):
@@ -124,7 +124,7 @@ class MARSBase(TransformerMixin, Explaining):
             yield make_job(options, dataset, self._default_terms(dataset)), dataset
 
     def _plan(self, dataset: Dataset) -> Plan:
-        job = make_job(check_options(self.get_params(deep=False)), dataset, self._default_terms(dataset))
+        job = make_job(check_options(vars(self)), dataset, self._default_terms(dataset))
         return mars_plan(job, dataset.size, self.model_, self.record_, tuned=hasattr(self, "cv"))
 
     def _default_terms(self, dataset: Dataset) -> int:

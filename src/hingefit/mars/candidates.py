@@ -47,12 +47,11 @@ def open_parent(
     inverse: Floats,
     z: Floats,
     scale: Floats,
-    end_span: float,
-    min_rows: float,
+    least_rows: tuple[float, float],
 ) -> None:
     """Starts a parent's candidates from its moments against every term and target. `inverse` is L⁻¹, for G = L Lᵀ."""
     terms, bins = len(z), len(grid.origins)
-    _measure(state, parent, grid, squares, end_span, min_rows, np.empty((2, 3, bins)))
+    _measure(state, parent, grid, squares, least_rows[0], least_rows[1], np.empty((2, 3, bins)))
     lanes = terms + len(scale) + 1
     products = state.products[parent] if lanes <= state.products.shape[1] else np.empty((lanes, bins))
     for lane in range(0, terms + len(scale), 2):
@@ -109,19 +108,6 @@ def strike_between(norm: Floats, grid: Grid, axis: int, low: float, high: float)
             norm[j] = 0.0
 
 
-@kernel
-def both_hinges(grid: Grid, moments: Floats, squares: Floats, slot: int) -> Floats:
-    """For the left and the right hinge at a bin of a one-axis grid: its product with each lane, and last its norm."""
-    out, scratch = np.empty((2, moments.shape[1] // 2 + 1)), np.empty((3, len(grid.origins)))
-    for side in range(2):
-        for lane in range(0, moments.shape[1] // 2, 2):
-            sums = _scan(moments, lane, grid, 0, 2 * side - 1, slot, scratch[0], scratch[1])
-            out[side, lane], out[side, lane + 1] = sums
-        _scan_squares(squares, grid, 0, 2 * side - 1, scratch)
-        out[side, -1] = scratch[0, slot]
-    return out
-
-
 @subkernel
 def _absorb(state: Candidates, parent: int, grid: Grid, u: Floats, z: Floats, first_term: int) -> None:
     free = state.free[parent]
@@ -154,15 +140,15 @@ def _products(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, 
                 one[j], two[j] = moments[j, lane], moments[j, lane + 1]
             continue
         turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
-        left = _scan(moments, lane, grid, a, -1, centre, one, two)
-        right = _scan(moments, lane, grid, a, 1, centre, one, two)
+        left = scan(moments, lane, grid, a, -1, centre, one, two)
+        right = scan(moments, lane, grid, a, 1, centre, one, two)
         if centre < turn:
             one[centre], two[centre] = left
         one[line], two[line] = right[0] - left[0], right[1] - left[1]
 
 
 @subkernel
-def _scan(
+def scan(
     moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
 ) -> tuple[float, float]:
     """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
@@ -186,7 +172,7 @@ def _scan(
 
 
 @subkernel
-def _scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
+def scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
     """For each hinge h of one sign: ‖h‖², ⟨h, B⟩ and the rows where it is not zero."""
     first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
     start = first if sign < 0 else stop - 1
@@ -198,12 +184,12 @@ def _scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -
         s2 += gap * (2 * s1 + gap * s0)
         s1 += gap * s0
         out[0, j], out[1, j], out[2, j] = s2, s1, rows
-        s2 += squares[j, 4]
-        s1 += sign * squares[j, 2]
+        s2 += squares[j, 2]
+        s1 += sign * squares[j, 1]
         s0 += squares[j, 0]
         if (j < split) == (sign < 0):
-            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 5]
-        rows += squares[j, 1]
+            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 3] - squares[j, 4]
+        rows += squares[j, 3]
 
 
 @subkernel
@@ -217,10 +203,10 @@ def _measure(
         first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
         if grid.axes[a, 1] != NUMBER:
             for j in range(first, stop):
-                norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 1]
+                norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 3]
             continue
-        _scan_squares(squares, grid, a, -1, left)
-        _scan_squares(squares, grid, a, 1, right)
+        scan_squares(squares, grid, a, -1, left)
+        scan_squares(squares, grid, a, 1, right)
         turn = first
         while turn < stop and (left[0, turn] < right[0, turn] * (1 - TIE) or turn == split - 1):
             turn += 1

@@ -14,7 +14,7 @@ LEVEL_COST = 0.7
 
 def set_costs(terms: Iterable[Term]) -> dict[Levels, float]:
     """The extra parameters of each distinct set of levels. Terms that share a set pay for it once."""
-    return {f: LEVEL_COST * (f.choices - 2) for term in terms for f in term if isinstance(f, Levels) and f.choices > 2}
+    return {f: LEVEL_COST * (f.choices - 2) for term in terms for f in term if type(f) is Levels and f.choices > 2}
 
 
 def parameters(size: Any, extra: Any, penalty: float) -> Any:

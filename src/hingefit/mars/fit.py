@@ -78,6 +78,6 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
         converged=fit.converged,
         forward=growth.trace,
         counts=space.counts(terms),
-        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * to_units),
+        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * (to_units or 1)),
     )
     return guarded(replace(job.blank, terms=tuple(terms), coef=fit.coef), space.rows, job.extrapolation), record

@@ -30,6 +30,7 @@ class Axis(NamedTuple):
     fill: float
     origins: Floats  # of its bins
     lower: int = 0  # how many of them lie below the middle knot
+    places: Ints = np.empty(0, np.int64)  # of the origins among the column's fine knots
 
 
 class Grid(NamedTuple):
@@ -40,9 +41,22 @@ class Grid(NamedTuple):
     origins: Floats  # (bins,)
 
 
-def number_axis(column: int, fill: float, knots: Floats) -> Axis:
-    middle = len(knots) // 2
-    return Axis(column, NUMBER, fill, np.concatenate((knots[: middle + 1], knots[middle:])), middle + 1)
+def number_axis(column: int, fill: float, fine: Floats, chosen: Ints) -> Axis:
+    """`chosen` are the positions of its knots among `fine`."""
+    middle = len(chosen) // 2
+    places = np.concatenate((chosen[: middle + 1], chosen[middle:]))
+    return Axis(column, NUMBER, fill, fine[places], middle + 1, places)
+
+
+@kernel
+def number_grid(column: int, fill: float, knots: Floats) -> tuple[Ints, Floats, Floats]:
+    """The fields of the grid that has one axis with these knots."""
+    axes, fills, origins = np.empty((1, 5), np.int64), np.empty(1), np.empty(len(knots) + 1)
+    lower = len(knots) // 2 + 1
+    axes[0, 0], axes[0, 1], axes[0, 2], axes[0, 3], axes[0, 4], fills[0] = column, NUMBER, 0, lower, len(origins), fill
+    for j in range(len(origins)):
+        origins[j] = knots[j - (j >= lower)]
+    return axes, fills, origins
 
 
 def level_axis(column: int, kind: int, fill: float, levels: int) -> Axis:
@@ -58,74 +72,65 @@ def make_grid(axes: Sequence[Axis]) -> Grid:
 
 
 @kernel
-def choose_knots(values: Floats, counts: Floats, bins: int, end_span: float) -> Floats:
-    """About `bins` order statistics of a tally, and more in the tails, down to `end_span` rows from each end."""
-    if len(values) <= bins:
-        return values
+def choose_knots(ranks: Floats, bins: int, end_span: float) -> Ints:
+    """The positions of about `bins` order statistics of a tally, and of more in the tails, down to the end span."""
+    total, counts, places = ranks[-1], np.empty(len(ranks)), np.empty(len(ranks), np.int64)
+    step, tied = total / bins, False
+    for i in range(len(ranks)):
+        counts[i], places[i] = ranks[i] - (ranks[i - 1] if i else 0.0), i
+        tied |= counts[i] > step
+    if len(ranks) <= bins:
+        return places
     # A repeated value weighs one bin at most, which leaves the other bins to the other values.
-    total = most = 0.0
-    for count in counts:
-        total, most = total + count, max(most, count)
-    step = total / bins
-    for _ in range(8 * (most > step)):
+    for _ in range(8 * tied):
         capped = 0.0
         for count in counts:
             capped += min(count, step)
         step = capped / bins
-    knots, used = np.empty(len(values)), 0
-    weight = below = 0.0
-    due, tail = step * (1 - 1e-9), max(end_span, 0.75 * total / bins)
+    used, weight, due, tail = 0, 0.0, step * (1 - 1e-9), max(end_span, 0.75 * total / bins)
     low_rank = high_rank = end_span  # the next ranks wanted from the two ends, which double towards the middle
     while 2 * high_rank <= tail:
         high_rank *= 2
-    for i in range(len(values)):
+    for i in range(len(ranks)):
         weight += min(counts[i], step)
-        chosen = weight >= due or counts[i] >= step
-        due += step * (weight >= due)
-        while low_rank <= min(below, tail):
+        chosen = counts[i] >= step
+        if weight >= due:
+            chosen, due = True, due + step
+        while low_rank <= min(ranks[i] - counts[i], tail):
             chosen, low_rank = True, 2 * low_rank
-        below += counts[i]
-        while i + 1 < len(values) and high_rank >= end_span and total - below - counts[i + 1] < high_rank:
+        while i + 1 < len(ranks) and high_rank >= end_span and total - ranks[i + 1] < high_rank:
             chosen, high_rank = True, high_rank / 2
         if chosen:
-            knots[used] = values[i]
+            places[used] = i
             used += 1
-    return knots[:used]
+    return places[:used]
 
 
 @subkernel
 def locate(grid: Grid, a: int, x: Floats, codes: Codes, rows: Indexes, slots: Indexes, offsets: Floats) -> None:
-    """Some rows' bins on one axis, and their offsets from the origins.
-
-    Without `codes` it searches, which is quick where most rows lie in the two outer bins, as on a fine grid.
-    """
-    kind, first, split, last = grid.axes[a, 1], np.uint32(grid.axes[a, 2]), grid.axes[a, 3], grid.axes[a, 4] - 1
+    """Some rows' bins on one axis, and their offsets from the origins."""
+    kind, first = grid.axes[a, 1], np.uint32(grid.axes[a, 2])
     values, fill, origins = x[grid.axes[a, 0]], grid.fills[a], grid.origins
     if kind != NUMBER:
         for i in range(len(rows)):
             value = values[rows[i]]
             slots[i], offsets[i] = first + (np.uint32(value != value) if kind == GAP else np.uint32(value)), 0.0
-    elif len(codes):
+    else:
         bins = codes[a]
         for i in range(len(rows)):
             value, slot = values[rows[i]], first + bins[rows[i]]
             slots[i], offsets[i] = slot, (value if value == value else fill) - origins[slot]
-    else:
-        least, most = origins[first], origins[last]
-        for i in range(len(rows)):
-            value = values[rows[i]]
-            offsets[i] = value if value == value else fill
-        for i in range(len(rows)):
-            slots[i] = last if offsets[i] >= most else first + (offsets[i] > least)
-        for i in range(len(rows)):
-            if slots[i] == first + 1 and first + 1 < last:
-                low, high = np.int64(first + 1), last
-                while high - low > 1:
-                    middle = (low + high) // 2
-                    above = offsets[i] >= origins[middle] if middle >= split else offsets[i] > origins[middle - 1]
-                    low, high = (middle, high) if above else (low, middle)
-                slots[i] = low
-            offsets[i] -= origins[slots[i]]
+
+
+@subkernel
+def inner_bin(grid: Grid, value: float) -> int:
+    """On a grid of one axis, the bin of a value between its first and last knots."""
+    low, high = 1, len(grid.origins) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        above = value >= grid.origins[middle] if middle >= grid.axes[0, 3] else value > grid.origins[middle - 1]
+        low, high = (middle, high) if above else (low, middle)
+    return low
 
 
 @kernel

@@ -57,7 +57,7 @@ def calibrate(residuals: Rows, blank: Model) -> ConformalIntervals | None:
     ranks = np.floor(lower * (n + 1) + 1e-9)
     ranks = np.concatenate([ranks, n + 1 - ranks[::-1]])
     quantiles = [
-        tally.values[np.minimum(tally.counts.cumsum().searchsorted(ranks - 1e-9), len(tally.values) - 1)]
+        tally.values[np.minimum(tally.ranks.searchsorted(ranks - 1e-9), len(tally.values) - 1)]
         for tally in space.rows.map(_scores, spread, floor).tallies(outputs, FINE_KNOTS)
     ]
     return ConformalIntervals(spread, floor, np.concatenate([lower, 1 - lower[::-1]]), np.array(quantiles).T)

@@ -13,15 +13,14 @@ VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_pair(_: Any, sums: Any, slot: Any, first: Any, second: Any, offset: Any) -> Any:
-    """sums[slot] += (first, second, first · offset, second · offset)."""
+def add_products(_: Any, sums: Any, slot: Any, left: Any, right: Any) -> Any:
+    """sums[slot, :LANES] += left · right, for two tuples of `LANES` floats."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _, slot, one, two, offset = args
-        unit, cell = ir.DoubleType()(1), _vector_at(context, builder, signature, args, 0, slot, slot.type(0))
-        _add(builder, cell, _pack(builder, [one, two, one, two]), _pack(builder, [unit, unit, offset, offset]))
+        cell = _vector_at(context, builder, signature, args, 0, args[1], args[1].type(0))
+        _add(builder, cell, *(_pack(builder, cgutils.unpack_tuple(builder, values)) for values in args[2:]))
 
-    return types.void(sums, types.intp, first, second, offset), generate
+    return types.void(sums, types.intp, left, right), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -107,16 +107,12 @@ class Mover:
 
 def _reach(tally: Tally, knot: float) -> float:
     """The distance to the nearer of the values that lie a share `REACH` of the rows away."""
-    values, counts, _ = tally
-    ranks, at = counts.cumsum(), int(values.searchsorted(knot))
-    low, high = ranks.searchsorted([ranks[at] - counts[at] - REACH * ranks[-1], ranks[at] + REACH * ranks[-1]])
-    around = values[[max(min(low, at - 1), 0), min(high, len(values) - 1)]]
-    return float(np.abs(around - knot)[around != knot].min())
+    around = tally.around(int(tally.values.searchsorted(knot)), REACH * tally.ranks[-1])
+    return min(abs(value - knot) for value in around if value != knot)
 
 
 def _place(tally: Tally, end_span: float, knot: float, move: float) -> float:
     """The observed value nearest to the knot after its move, among those with the end span on each side."""
-    values, counts, _ = tally
-    ranks = counts.cumsum()
-    inner = values[(ranks - counts >= end_span) & (ranks[-1] - ranks >= end_span)]
+    values, ranks, _ = tally
+    inner = values[ranks.searchsorted(end_span) + 1 : ranks.searchsorted(ranks[-1] - end_span, "right")]
     return float(inner[np.abs(inner - (knot + move)).argmin()]) if len(inner) else knot

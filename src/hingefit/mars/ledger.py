@@ -41,7 +41,9 @@ class Ledger:
         self.parents: list[int] = []  # positions among the terms
         self._rows: dict[Term, int] = {}  # each parent's place in the state
         self._number_axis = {axis.column: a for a, axis in enumerate(self.axes) if axis.kind == NUMBER}
-        self._columns = self.grid.axes[:, 0].copy()
+        self._on_column: dict[int, list[int]] = {}
+        for a, axis in enumerate(self.axes):
+            self._on_column.setdefault(axis.column, []).append(a)
         most, outputs, bins = capacity if settings.max_degree > 1 else 1, len(problem.scale), len(self.grid.origins)
         levels = sum(len(axis.origins) for axis in self.axes if axis.kind != NUMBER)
         if (needed := 8 * most * (bins * (3 + outputs) + levels * capacity)) > MAX_BYTES:
@@ -84,9 +86,14 @@ class Ledger:
         allowed = self._allowed if drawn is None else self._allowed[: len(self.parents)] * drawn[self.part]
         return Choice(*pick(self.state, self.grid, allowed, self._min_rows[: len(self.parents)], rules))
 
-    def centre(self, choice: Choice) -> float:
-        """Of a chosen line."""
-        return float(self.grid.origins[self.state.turns[choice.parent, choice.axis, 1]])
+    def fine_knots(self, choice: Choice) -> Floats:
+        """Where a chosen hinge may be placed, or the centre of a chosen line."""
+        if choice.shape == scores.LINE:
+            return self.grid.origins[self.state.turns.item(choice.parent, choice.axis, 1) :][:1]
+        axis = self.axes[choice.axis]
+        return self.space.tallies[axis.column].values[
+            self.space.window(axis, choice.slot - self.grid.axes.item(choice.axis, 2))
+        ]
 
     def levels(self, choice: Choice) -> tuple[list[int], list[int]]:
         """The two sides of a chosen set, the lighter first."""
@@ -119,13 +126,15 @@ class Ledger:
         if len(term) >= self.settings.max_degree or term in self._rows:
             return False
         allowed = self._allowed[len(self.parents)]
-        allowed[:] = scores.OPEN
-        for factor in term:
-            allowed[self._columns == factor.column] = scores.CLOSED
+        closed = [a for factor in term for a in self._on_column.get(factor.column, ())]
+        allowed.fill(scores.OPEN)
+        for a in closed:
+            allowed[a] = scores.CLOSED
         if term and (self.settings.monotone or self.settings.interactions):
             used = {factor.column for factor in term}
             allowed *= [self.settings.may_interact(used | {axis.column}) for axis in self.axes]
-        if not np.count_nonzero(allowed):
+            closed = np.flatnonzero(allowed == scores.CLOSED).tolist()
+        if len(closed) == len(allowed):
             return False
         self._min_rows[len(self.parents)], self._rows[term] = least_rows(self.space, term)[1], len(self.parents)
         self.parents.append(position)
@@ -136,4 +145,4 @@ class Ledger:
         for i, k in enumerate(swept):
             if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
                 swept_by, limits = (self.grid, moments[i], squares[i]), least_rows(self.space, terms[k])
-                open_parent(self.state, row, *swept_by, span.inverse, span.z, self.problem.scale, *limits)
+                open_parent(self.state, row, *swept_by, span.inverse, span.z, self.problem.scale, limits)

@@ -13,11 +13,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from hingefit.data.column import Floats
+from hingefit.linear.reweight import Fit
 from hingefit.mars.cost import parameters
 from hingefit.mars.forward import count_fixed
 from hingefit.mars.knots import Mover, Placed
 from hingefit.mars.reweighted import Reweighted
-from hingefit.linear.reweight import Fit
 from hingefit.mars.span import RSS_FLOOR
 from hingefit.mars.squared import Squared
 from hingefit.model.terms import Hinge, Power, Term

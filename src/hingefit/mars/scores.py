@@ -52,10 +52,10 @@ def pick(
             if allowed[parent, a] == CLOSED:
                 pass
             elif grid.axes[a, 1] == NUMBER:
-                gain = _single_gain(state, parent, split - 1)
+                gain = single_gain(state, parent, split - 1)
                 best = _better(best, gain, 0.0, rules, LINE, parent, a, split - 1)
                 if allowed[parent, a] == OPEN:
-                    gain, shape, slot = _best_hinge(state, grid, parent, a, gain, rules)
+                    gain, shape, slot = best_hinge(state, grid, parent, a, gain, rules)
                     best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot)
             else:
                 levels = _order_levels(state, parent, first, stop, order, keys)
@@ -127,7 +127,7 @@ def _margin(gain: float, rss: float) -> float:
 
 
 @subkernel
-def _single_gain(state: Candidates, parent: int, j: int) -> float:
+def single_gain(state: Candidates, parent: int, j: int) -> float:
     """Of one candidate alone, or −1 where it is struck or already in the model."""
     if not state.free[parent, j] > ADMISSIBLE * state.norm[parent, j] > 0:
         return -1.0
@@ -138,7 +138,7 @@ def _single_gain(state: Candidates, parent: int, j: int) -> float:
 
 
 @subkernel
-def _best_hinge(
+def best_hinge(
     state: Candidates, grid: Grid, parent: int, a: int, line_gain: float, rules: Rules
 ) -> tuple[float, int, int]:
     """A pair spans its lighter hinge and the line, so its gain is the line's plus the hinge's once the line is out."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from hingefit.data.column import Floats
 from hingefit.mars import scores
-from hingefit.mars.candidates import allocate, both_hinges, open_parent, strike_between
 from hingefit.mars.cost import LEVEL_COST, set_costs
-from hingefit.mars.grid import GAP, Axis, Grid, make_grid, number_axis
+from hingefit.mars.grid import GAP, Grid, make_grid, number_grid
 from hingefit.mars.ledger import Ledger, least_rows
+from hingefit.mars.placing import place
 from hingefit.mars.problem import Problem
-from hingefit.mars.scores import Choice, Rules, pick
+from hingefit.mars.scores import Choice, Rules
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.sweep import UNBINNED, sweep_terms
@@ -23,7 +23,7 @@ KNOT_CHARGE = 6.0  # in units of RSS / n: about what the best of many knots gain
 AGREEMENT = 0.99  # a winner's own Gram row must confirm this share of its claimed gain
 MAX_STRIKES = 20
 
-_OPEN, _NO_LEAST = np.full((1, 1), scores.OPEN), np.zeros(1)
+_NOWHERE = np.empty((0, 2))
 
 
 class Step(NamedTuple):
@@ -49,8 +49,8 @@ class Search:
             (slice(space.shared, len(space.axes)), settings._replace(max_degree=1)),
         ]
         self._ledgers = [Ledger(space, axes, own, problem, capacity) for axes, own in parts if space.axes[axes]]
-        self._knots: dict[int, set[float]] = {}
-        self._near: dict[tuple[Term, int], set[tuple[float, float]]] = {}  # too near a knot of this parent and column
+        self._placed: set[tuple[Term, int, float]] = set()  # parent, column and knot
+        self._near: dict[tuple[Term, int], list[tuple[float, float]]] = {}  # too near a knot of this parent and column
         self._swept = 0  # terms that the candidates know of
 
     def propose(self) -> Step | None:
@@ -62,14 +62,16 @@ class Search:
             axes = len(self.space.axes)
             drawn = np.random.default_rng([self.settings.seed, self.rank]).permutation(axes) < share * axes
         for _ in range(MAX_STRIKES if self._ledgers else 0):
-            choices = [ledger.pick(rules, drawn) for ledger in self._ledgers]
-            choice, ledger = max(choices), self._ledgers[choices.index(max(choices))]
+            choice, which = max([(ledger.pick(rules, drawn), k) for k, ledger in enumerate(self._ledgers)])
             if choice.shape == scores.NOTHING:
                 if drawn is None:
                     break
                 drawn = None
                 continue
-            step = self._verify(ledger, choice, rules)
+            ledger = self._ledgers[which]
+            step = (
+                self._add_set(ledger, choice) if choice.shape == scores.SET else self._add_knot(ledger, choice, rules)
+            )
             if step and step.gain >= AGREEMENT * choice.gain:
                 return step
             self.reject()
@@ -78,7 +80,8 @@ class Search:
 
     def accept(self, step: Step) -> None:
         self.terms += step.terms
-        self.costs |= set_costs(step.terms[:1])
+        if type(step.terms[0][-1]) is Levels:
+            self.costs |= set_costs(step.terms[:1])
         self.basis = flatten(step.terms, self.space.columns, onto=self.basis)
         self.rank += step.independent
 
@@ -93,78 +96,61 @@ class Search:
         first, self._swept = self._swept, len(self.terms)
         for ledger in self._ledgers:
             ledger.enter(self.terms, first, self.basis, self.span)
-        for parent, column, knot in {
-            (t[:-1], f.column, f.knot) for t in self.terms[first:] for f in t[-1:] if isinstance(f, Hinge)
-        }:
-            near = self.space.surroundings(column, knot)
-            self._knots.setdefault(column, set()).add(knot)
-            self._near.setdefault((parent, column), set()).add(near)
-            self._ledgers[0].keep_clear(parent, column, *near)
+        for term in self.terms[first:]:
+            if (
+                term
+                and type(hinge := term[-1]) is Hinge
+                and (key := (term[:-1], hinge.column, hinge.knot)) not in self._placed
+            ):
+                tally, where = self.space.tallies[hinge.column], key[:2]
+                near = tally.around(int(tally.values.searchsorted(hinge.knot)), self.space.min_span)
+                self._placed.add(key)
+                self._near[where] = [*self._near.get(where, ()), near]
+                self._ledgers[0].keep_clear(*where, *near)
         for column, most in self.settings.max_knots.items():
-            if self._ledgers and len(self._knots.get(column, ())) >= most:
+            if self._ledgers and len({knot for _, j, knot in self._placed if j == column}) >= most:
                 self._ledgers[0].close_knots(column)
 
-    def _verify(self, ledger: Ledger, choice: Choice, rules: Rules) -> Step | None:
-        """Sweeps the winner's axis again, finely, for its exact place and its own Gram rows."""
-        parent, axis = ledger.parents[choice.parent], ledger.axes[choice.axis]
-        if choice.shape == scores.SET:
-            return self._add_set(parent, axis, ledger.levels(choice))
-        if choice.shape == scores.LINE:
-            return self._add_line(parent, axis, ledger.centre(choice))
-        return self._add_hinges(parent, self.space.window(axis, choice.slot - ledger.grid.axes[choice.axis, 2]), rules)
+    def _add_knot(self, ledger: Ledger, choice: Choice, rules: Rules) -> Step | None:
+        """Sweeps the winner's axis again, finely, for a hinge's exact place, and for its or a line's own Gram rows."""
+        parent, axis, line = ledger.parents[choice.parent], ledger.axes[choice.axis], choice.shape == scores.LINE
+        term, span, column = self.terms[parent], self.span, axis.column
+        grid = Grid(*number_grid(column, axis.fill, ledger.fine_knots(choice)))
+        near = np.array(self._near[term, column]) if (term, column) in self._near else _NOWHERE
+        known = span.inverse, span.z, self.problem.scale, least_rows(self.space, term)
+        shape, slot, sign, products, norms = place(grid, *self._probe(parent, grid), *known, near, rules, line)
+        knot = grid.origins.item(slot)
+        if shape == scores.NOTHING:
+            return None
+        factors: list[Factor] = [Power(column, knot) if line else Hinge(column, knot, sign)]
+        if shape == scores.PAIR or (self.settings.mirrors and not line and self._has_room(term)):
+            factors.append(Hinge(column, knot, -sign))
+        return self._add(term, factors, products, norms)
 
-    def _probe(self, parent: int, axis: Axis) -> tuple[Grid, Floats, Floats]:
+    def _add_set(self, ledger: Ledger, choice: Choice) -> Step:
+        parent, axis, sides = ledger.parents[choice.parent], ledger.axes[choice.axis], ledger.levels(choice)
+        (sums, squares), term = self._probe(parent, make_grid([axis])), self.terms[parent]
+        if axis.kind == GAP:
+            return self._add(term, [Gap(axis.column)], sums[1:], squares[1:, 0].copy())
+        # The other side adds nothing to the span, but is a parent of its own.
+        sets = [Levels(axis.column, tuple(codes), sum(map(len, sides))) for codes in sides[: 1 + self._has_room(term)]]
+        products, norms = (np.array([part[codes].sum(axis=0) for codes in sides]) for part in (sums, squares[:, 0]))
+        return self._add(term, sets, products, norms)
+
+    def _probe(self, parent: int, grid: Grid) -> tuple[Floats, Floats]:
         """A parent's moments against every term and target, and its squares, along one axis."""
-        grid, lanes = make_grid([axis]), np.arange(len(self.terms))
+        lanes = np.arange(len(self.terms))
         where = self.basis, grid, UNBINNED, lanes[parent : parent + 1], lanes
         moments, squares = self.problem.rows.reduce(sweep_terms, *where, self.problem.centre)
-        return grid, moments[0], squares[0]
+        return moments[0], squares[0]
 
-    def _add_line(self, parent: int, axis: Axis, centre: float) -> Step:
-        left, right = both_hinges(*self._probe(parent, number_axis(axis.column, axis.fill, np.array([centre]))), 1)
-        line = right - left
-        line[-1] = right[-1] + left[-1]
-        return self._add(parent, [(Power(axis.column, centre), line)])
-
-    def _add_hinges(self, parent: int, axis: Axis, rules: Rules) -> Step | None:
-        term, span, scale = self.terms[parent], self.span, self.problem.scale
-        grid, sums, squares = self._probe(parent, axis)
-        state = allocate(grid, 0, 1, len(scale), 0, 0)
-        open_parent(state, 0, grid, sums, squares, span.inverse, span.z, scale, *least_rows(self.space, term))
-        for near in self._near.get((term, axis.column), ()):
-            strike_between(state.norm[0], grid, 0, *near)
-        _, _, shape, _, _, slot = pick(state, grid, _OPEN, _NO_LEAST, rules._replace(knot_charge=0.0))
-        if shape not in (scores.PAIR, scores.LIGHT, scores.HEAVY):
-            return None
-        products, knot = both_hinges(grid, sums, squares, slot), float(grid.origins[slot])
-        first = int((slot >= state.turns[0, 0, 0]) != (shape == scores.HEAVY))
-        sides = (
-            (first, 1 - first)
-            if shape == scores.PAIR or (self.settings.mirrors and self._has_room(parent))
-            else (first,)
-        )
-        return self._add(parent, [(Hinge(axis.column, knot, 2 * side - 1), products[side]) for side in sides])
-
-    def _add_set(self, parent: int, axis: Axis, sides: tuple[list[int], list[int]]) -> Step:
-        _, sums, squares = self._probe(parent, axis)
-        products = np.hstack([sums[:, : sums.shape[1] // 2], squares[:, :1]])
-        if axis.kind == GAP:
-            return self._add(parent, [(Gap(axis.column), products[1])])
-        # The other side adds nothing to the span, but is a parent of its own.
-        choices, wanted = len(sides[0]) + len(sides[1]), sides[: 1 + self._has_room(parent)]
-        return self._add(
-            parent, [(Levels(axis.column, tuple(codes), choices), products[codes].sum(axis=0)) for codes in wanted]
-        )
-
-    def _has_room(self, parent: int) -> bool:
+    def _has_room(self, parent: Term) -> bool:
         """Whether a child of this parent could have children."""
-        return len(self.terms[parent]) + 1 < self.settings.max_degree and self.rank + 1 < self.settings.max_terms
+        return len(parent) + 1 < self.settings.max_degree and self.rank + 1 < self.settings.max_terms
 
-    def _add(self, parent: int, factors: Sequence[tuple[Factor, Floats]]) -> Step:
-        """Each factor comes with its term's products with the terms and the targets, and last its squared norm."""
-        size, scale, terms, independent, total = self.span.size, self.problem.scale, [], 0, 0.0
-        for factor, row in factors:  # two terms of one step share no rows, so their product is zero
-            gain = self.span.append(row[:size], row[-1], row[size : size + len(scale)] * scale)
-            terms.append((*self.terms[parent], factor))
-            independent, total = independent + (gain >= 0), total + max(gain, 0)
-        return Step(terms, independent, total)
+    def _add(self, parent: Term, factors: Sequence[Factor], products: Floats, norms: Floats) -> Step:
+        """Two terms of one step share no rows, so their product is zero, as the span takes it to be."""
+        gains = [
+            g for g in self.span.extend(products[: len(factors)], self.span.size, norms, self.problem.scale) if g >= 0
+        ]
+        return Step([(*parent, factor) for factor in factors], len(gains), sum(gains))

@@ -11,12 +11,15 @@ from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.rows import Rows, Shard
 from hingefit.data.tally import Tally
 from hingefit.errors import InputError
-from hingefit.kernel import kernel
 from hingefit.mars.grid import CATEGORY, GAP, Axis, Grid, bin_codes, choose_knots, level_axis, make_grid, number_axis
 from hingefit.mars.settings import Settings
 from hingefit.model.terms import Term, knots_by_column
 
-COARSE_KNOTS = 64
+KNOTS_PER_ROOT_ROW, FEWEST_KNOTS, MOST_KNOTS = (
+    1.25,
+    12,
+    64,
+)  # on the coarse grid, which need only find the right stretch
 FINE_KNOTS = 8192  # order statistics, among which a winning knot is placed
 MANY_LEVELS = (
     256  # a category with more is only ever split on its own, as each parent would store levels × terms numbers
@@ -34,29 +37,23 @@ class Space(NamedTuple):
     min_span: float
     end_span: float
 
-    def window(self, axis: Axis, slot: int) -> Axis:
-        """The axis with every fine knot between the coarse neighbours of the knot in this bin."""
-        coarse, fine = axis.origins, self.tallies[axis.column].values
-        below, above = slot - 1 - (slot == axis.lower), slot + 1
-        start = fine.searchsorted(coarse[below], "right") if below >= 0 else 0
-        stop = fine.searchsorted(coarse[above]) if above < len(coarse) else len(fine)
-        return number_axis(axis.column, axis.fill, fine[start:stop])
+    def window(self, axis: Axis, slot: int) -> slice:
+        """The fine knots between the coarse neighbours of the knot in this bin."""
+        below, places = slot - 1 - (slot == axis.lower), axis.places
+        return slice(
+            places.item(below) + 1 if below >= 0 else 0, places.item(slot + 1) if slot + 1 < len(places) else None
+        )
 
     def counts(self, terms: Sequence[Term]) -> dict[int, Floats]:
         """What `MARSRecord.counts` holds for a model of these terms."""
         knots, found = knots_by_column(terms), {}
         for j in {factor.column for term in terms for factor in term}:
-            values, counts, _ = self.tallies[j]
+            tally = self.tallies[j]
             if levels := len(self.columns[j].levels):
-                found[j] = np.bincount(values.astype(int), counts, levels).astype(float)
+                found[j] = np.bincount(tally.values.astype(int), tally.counts, levels).astype(float)
             else:
-                found[j] = np.append(0.0, counts.cumsum())[values.searchsorted([*knots.get(j, ()), np.inf], "right")]
+                found[j] = tally.ranks[tally.values.searchsorted([*knots.get(j, ()), np.inf], "right") - 1]
         return found
-
-    def surroundings(self, column: int, knot: float) -> tuple[float, float]:
-        """The values `min_span` rows below and above a knot."""
-        values, counts, _ = self.tallies[column]
-        return _surroundings(values, counts, int(values.searchsorted(knot)), self.min_span)
 
 
 def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Settings) -> Space:
@@ -68,35 +65,23 @@ def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Setti
     p = max(1, len(searched))
     end_span = settings.end_span or math.floor(3 - math.log2(SIGNIFICANCE / p))
     min_span = settings.min_span or max(1, math.floor(-math.log2(-math.log1p(-SIGNIFICANCE) / (p * n)) / 2.5))
-    bins = int(min(COARSE_KNOTS, max(8, n / min_span)))
+    bins = int(min(MOST_KNOTS, max(FEWEST_KNOTS, KNOTS_PER_ROOT_ROW * math.sqrt(n))))
     axes: list[Axis] = []
     solitary: list[Axis] = []
     for j in searched:
-        column, (values, counts, _) = columns[j], tallies[j]
+        column, (values, ranks, _) = columns[j], tallies[j]
         fill = column.fill or 0.0
         if column.kind == "category":
             axis = level_axis(j, CATEGORY, fill, len(column.levels))
             (solitary if len(column.levels) > MANY_LEVELS else axes).append(axis)
             continue
         if len(values) > 1:
-            axes.append(number_axis(j, fill, choose_knots(values, counts, bins, float(end_span))))
+            axes.append(number_axis(j, fill, values, choose_knots(ranks, bins, float(end_span))))
         if column.gaps:
             axes.append(level_axis(j, GAP, fill, 2))
     if axes or solitary:
         rows = rows.map(_with_codes, make_grid(axes + solitary)).keep()
     return Space(rows, columns, tallies, axes + solitary, len(axes), float(min_span), float(end_span))
-
-
-@kernel
-def _surroundings(values: Floats, counts: Floats, at: int, rows: float) -> tuple[float, float]:
-    low, high, below, above = at, at, 0.0, 0.0
-    while low > 0 and below < rows:
-        low -= 1
-        below += counts[low]
-    while high + 1 < len(values) and above < rows:
-        high += 1
-        above += counts[high]
-    return values[low], values[high]
 
 
 def _with_codes(shard: Shard, grid: Grid) -> Shard:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from hingefit.data.column import Floats
-from hingefit.kernel import kernel
+from hingefit.kernel import kernel, subkernel
+from hingefit.linear.intrinsics import inner
 
 PIVOT = 1e-10  # of a term's own squared norm, below which it is a combination of the others
 CANCELLED = 1e-12  # the same, of the squared norms of that combination's parts, which bound its rounding error
@@ -26,8 +27,9 @@ class Span:
     def of(cls, gram: Floats, terms: int, capacity: int) -> "Span":
         """From the Gram matrix of the terms and then the targets."""
         span = cls(capacity, gram.diagonal()[terms:].copy())
-        for term in range(terms):
-            span.append(gram[term, :term], gram[term, term], gram[term, terms:])
+        span.extend(
+            np.ascontiguousarray(gram[:terms]), terms, gram.diagonal()[:terms].copy(), np.ones(len(gram) - terms)
+        )
         return span
 
     @property
@@ -63,30 +65,41 @@ class Span:
         chosen = [*terms, *range(self.size, len(full))]
         return full.take(chosen, axis=0).take(chosen, axis=1)
 
-    def append(self, products: Floats, norm: float, targets: Floats) -> float:
-        """Takes a term's products with the first terms (later ones are zero), itself and the targets.
+    def extend(self, rows: Floats, known: int, norms: Floats, scale: Floats) -> list[float]:
+        """Adds terms, and gives the fall in RSS from each, or −1 where it adds nothing.
 
-        Returns the fall in RSS, or −1 if the term adds nothing.
+        A row holds a term's products with the first `known` terms, and then with the targets before they are scaled.
+        Its products with later terms are zero.
         """
-        gain = _append(self.gram, self._inverse, self._z, self.size, products, norm, targets)
-        self._explained[self.size + 1] = self._explained[self.size] + max(gain, 0.0)
-        self.size += 1
-        return gain
+        gains: list[float] = _extend(self.gram, self._inverse, self._z, self.size, rows, known, norms, scale).tolist()
+        for gain in gains:
+            self._explained[self.size + 1] = self._explained[self.size] + max(gain, 0.0)
+            self.size += 1
+        return gains
 
 
 @kernel
-def _append(gram: Floats, inverse: Floats, z: Floats, m: int, products: Floats, norm: float, targets: Floats) -> float:
-    outputs = len(targets)
-    for j in range(m + 1):
-        gram[m, j] = products[j] if j < len(products) else norm if j == m else 0.0
-        inverse[m, j] = 0.0
-    for output in range(outputs):
-        gram[m, len(gram) + output] = z[m, output] = targets[output]
-    row, pivot = inverse[m], norm
+def _extend(
+    gram: Floats, inverse: Floats, z: Floats, size: int, rows: Floats, known: int, norms: Floats, scale: Floats
+) -> Floats:
+    gains = np.empty(len(rows))
+    for k in range(len(rows)):
+        m = size + k
+        for j in range(m):
+            gram[m, j], inverse[m, j] = rows[k, j] if j < known else 0.0, 0.0
+        for output in range(len(scale)):
+            gram[m, len(gram) + output] = z[m, output] = rows[k, known + output] * scale[output]
+        gram[m, m] = norms[k]
+        gains[k] = _orthogonalise(gram, inverse, z, m)
+    return gains
+
+
+@subkernel
+def _orthogonalise(gram: Floats, inverse: Floats, z: Floats, m: int) -> float:
+    """Fills row m of L⁻¹, and turns row m of z from products with the targets into coordinates."""
+    row, outputs, norm, pivot = inverse[m], z.shape[1], gram[m, m], gram[m, m]
     for i in range(m):
-        u = 0.0
-        for j in range(i + 1):
-            u += inverse[i, j] * gram[m, j]
+        u = inner(inverse[i, : i + 1], gram[m])
         pivot -= u * u
         for j in range(i + 1):
             row[j] -= u * inverse[i, j]

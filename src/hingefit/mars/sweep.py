@@ -9,12 +9,13 @@ import numpy as np
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.kernel import kernel, subkernel
-from hingefit.linear.intrinsics import LANES
-from hingefit.mars.grid import Codes, Grid, Indexes, locate
-from hingefit.mars.intrinsics import add_lanes, add_pair, turn_tile
+from hingefit.linear.intrinsics import LANES, TALL, add_tile, inner
+from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, inner_bin, locate
+from hingefit.mars.intrinsics import add_lanes, add_products, turn_tile
 from hingefit.model.basis import BLOCK, Basis, evaluate_term
 
 TILE = 12  # axes at a time, so that one parent's bins stay in the first-level cache
+SPARE = 7  # rows of scratch under a block of lanes
 UNBINNED = -1
 
 
@@ -23,10 +24,10 @@ def sweep_terms(
 ) -> tuple[Floats, Floats]:
     """Sweeps each of the terms `parents` against the terms `lanes`, and then the targets less `centre`.
 
-    Gives the (parents, bins, 2 · padded lanes) moments, with the plain sums first, and the (parents, bins, 6) squares:
-    w B² and the rows; both times the offset; w B² times its square; and the rows away from the origin. An empty
-    `centre` leaves out the targets and the squares. `first_axis` says where the grid's codes begin among the
-    shard's. A grid of one axis may be `UNBINNED`.
+    Gives the (parents, bins, 2 · padded lanes) moments, with the plain sums first, and the (parents, bins, 8) squares:
+    w B² times 1, the offset and its square; the rows; the rows at the origin; and padding. An empty `centre` leaves out
+    the targets and the squares. `first_axis` says where the grid's codes begin among the shard's. It is `UNBINNED` for
+    one parent on a grid of one axis, made for the occasion.
     """
     codes = shard.codes[:0] if first_axis == UNBINNED else shard.codes[first_axis:]
     return _sweep_terms(basis, grid, parents, lanes, centre, shard.x, codes, shard.y, shard.w, shard.counts)
@@ -54,26 +55,36 @@ def _sweep_terms(
     padded = (width + LANES - 1) // LANES * LANES
     # Allocated here because Numba aligns its arrays to a whole vector, which NumPy does not.
     moments = np.zeros((len(parents), bins, 2 * padded if width > 2 else 4))
-    squares = np.zeros((len(parents), bins if len(centre) else 0, 6))
-    values, turned, own = np.zeros((padded, block + 8)), np.empty((block + LANES, padded)), np.zeros((3, block + 8))
+    squares = np.zeros((len(parents), bins if len(centre) else 0, 8))
+    values, own = np.zeros((padded + TALL + SPARE, block + 8)), np.zeros((3, block + 8))
     support, heights, gathered = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty((len(x), block))
-    slots, offsets = np.empty(block, np.uint32), np.empty(block)
+    slots, offsets, turned = np.empty(block, np.uint32), np.empty(block), np.empty((block + LANES, padded))
+    fine = not len(codes) and grid.axes[0, 1] == NUMBER
+    outer = np.zeros((len(values) * fine, len(values)))  # the lanes' products with the outer bins' four weights
     for k in range(len(parents)):
-        size = _find_support(basis, parents[k], x, w, own[0], support, heights)
+        size, sums, own_sums = _find_support(basis, parents[k], x, w, own[0], support, heights), moments[k], squares[k]
         for start in range(0, size, BLOCK):
             rows, scale = support[start : min(start + BLOCK, size)], heights[start:]
             for i in range(len(rows)):
                 weighted = scale[i] * w[rows[i]]
                 own[0, i], own[1, i], own[2, i] = weighted, weighted * scale[i], counts[rows[i]]
             _fill_lanes(basis, lanes, centre, x, y, rows, gathered, values)
+            if fine:
+                _add_window(grid, x, rows, own, values, outer, sums, own_sums)
+                continue
             for lane in range(0, padded, LANES):
                 for i in range(0, len(rows), LANES):
                     turn_tile(turned, values, own, lane, i)
             for a in range(len(grid.axes)):
                 locate(grid, a, x, codes, rows, slots, offsets)
-                _scatter(moments[k], slots[: len(rows)], offsets, turned)
-                if len(centre):
-                    _scatter_squares(squares[k], slots[: len(rows)], offsets, own[1], own[2])
+                _scatter(sums, slots[: len(rows)], offsets, turned)
+                for i in range(len(rows) if len(centre) else 0):
+                    _add_square(own_sums, slots[i], offsets[i], own[1, i], own[2, i])
+    half, spare = moments.shape[2] // 2, len(values) - SPARE
+    for lane in range(half * fine):
+        for side in range(2):
+            moments[0, side * (bins - 1), lane] = outer[lane, spare + 2 * side]
+            moments[0, side * (bins - 1), half + lane] = outer[lane, spare + 2 * side + 1]
     return moments, squares
 
 
@@ -118,18 +129,61 @@ def _fill_lanes(
 def _scatter(sums: Floats, slots: Indexes, offsets: Floats, lanes: Floats) -> None:
     if sums.shape[1] == 4:
         for i in range(len(slots)):
-            add_pair(sums, slots[i], lanes[i, 0], lanes[i, 1], offsets[i])
+            first, second = lanes[i, 0], lanes[i, 1]
+            add_products(sums, slots[i], (first, second, first, second), (1.0, 1.0, offsets[i], offsets[i]))
     else:
         for i in range(len(slots)):
             add_lanes(sums, slots[i], lanes, i, offsets[i])
 
 
 @subkernel
-def _scatter_squares(sums: Floats, slots: Indexes, offsets: Floats, squares: Floats, counts: Floats) -> None:
-    for i in range(len(slots)):
-        slot, offset, square, count = slots[i], offsets[i], squares[i], counts[i]
-        add_pair(sums, slot, square, count, offset)
-        sums[slot, 4], sums[slot, 5] = sums[slot, 4] + square * offset * offset, sums[slot, 5] + count * (offset != 0)
+def _add_square(sums: Floats, slot: int, offset: float, square: float, count: float) -> None:
+    add_products(sums, slot, (square, square, square * offset, count), (1.0, offset, offset, 1.0))
+    if offset == 0:
+        sums[slot, 4] += count
+
+
+@subkernel
+def _add_window(
+    grid: Grid, x: Floats, rows: Indexes, own: Floats, values: Floats, outer: Floats, sums: Floats, squares: Floats
+) -> None:
+    """Adds rows to a fine grid. Nearly all lie in its two outer bins, whose sums are dot products and need no stores.
+
+    The last `SPARE` rows of `values` are scratch.
+    """
+    size, half, last, spare = len(rows), sums.shape[1] // 2, len(sums) - 1, len(values) - SPARE
+    column, fill, least, most = x[grid.axes[0, 0]], grid.fills[0], grid.origins[0], grid.origins[last]
+    position, offsets, inside = values[-1, :size], values[-2, :size], values[-3, :size]
+    weighted, square, count = own[0, :size], own[1, :size], own[2, :size]
+    for i in range(size):
+        position[i] = column[rows[i]] if column[rows[i]] == column[rows[i]] else fill
+    for side in range(2):
+        slot, plain, shifted = side * last, values[spare + 2 * side], values[spare + 2 * side + 1]
+        for i in range(size):
+            inside[i] = position[i] >= most if side else (position[i] <= least) & (position[i] < most)
+            offsets[i] = inside[i] * (position[i] - (most if side else least))
+        for i in range(size):
+            plain[i], shifted[i] = weighted[i] * inside[i], weighted[i] * offsets[i]
+        for i in range(size, size + LANES):
+            plain[i] = shifted[i] = 0.0
+        squares[slot, 0] += inner(inside, square)
+        squares[slot, 1] += inner(offsets, square)
+        squares[slot, 3] += inner(inside, count)
+        for i in range(size):
+            inside[i] *= offsets[i] == 0
+            offsets[i] *= offsets[i]
+        squares[slot, 2] += inner(offsets, square)
+        squares[slot, 4] += inner(inside, count)
+    for lane in range(0, half, TALL):
+        add_tile(outer, values, lane, spare, (size + LANES - 1) // LANES * LANES)
+    for i in range(size):
+        if (position[i] > least) & (position[i] < most):
+            slot = inner_bin(grid, position[i])
+            offset = position[i] - grid.origins[slot]
+            _add_square(squares, slot, offset, square[i], count[i])
+            for lane in range(half):
+                sums[slot, lane] += weighted[i] * values[lane, i]
+                sums[slot, half + lane] += weighted[i] * values[lane, i] * offset
 
 
 @kernel
@@ -176,4 +230,4 @@ def _scatter_tile(sums: Floats, rows: Indexes, parent: Floats, lanes: Floats, sl
         i = rows[k]
         first, second = parent[i] * lanes[0, i], parent[i] * lanes[1, i]
         for a in range(len(slots)):
-            add_pair(sums, slots[a, i], first, second, offsets[a, i])
+            add_products(sums, slots[a, i], (first, second, first, second), (1.0, 1.0, offsets[a, i], offsets[a, i]))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Column, Floats, Ints
 from hingefit.kernel import kernel, subkernel
-from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Step
+from hingefit.model.terms import Factor, Hinge, Levels, Power, Step
 
 BLOCK = 512  # rows at a time: a block of term values stays in the processor's cache
 POWER, HINGE, ROUNDED, LEVELS, GAP, STEP = range(6)
@@ -33,33 +33,31 @@ def flatten(
     onto: Basis = EMPTY,
 ) -> Basis:
     """The terms of `onto`, then `terms`. `held` gives the range within which a column is held."""
-    rows, starts, members = [], onto.starts.tolist(), onto.members
+    numbers: list[float] = []
+    starts, members = onto.starts.tolist(), onto.members
     for term in terms:
         for factor in term:
             column = columns[factor.column]
-            kind, *numbers = _numbers(factor, len(members))
-            limits = held.get(factor.column, UNBOUNDED) if held else UNBOUNDED
-            rows.append((kind, factor.column, column.fill or 0.0, *limits, *numbers))
-            if isinstance(factor, Levels):
+            low, high = held.get(factor.column, UNBOUNDED) if held else UNBOUNDED
+            kind, centre, scale, first, second = _numbers(factor, len(members))
+            numbers += kind, factor.column, column.fill or 0.0, low, high, centre, scale, first, second
+            if type(factor) is Levels:
                 flags = np.zeros(len(column.levels), np.uint8)
                 flags[list(factor.codes)] = 1
                 members = np.append(members, flags)
         starts.append(starts[-1] + len(term))
-    return Basis(np.array(starts), np.concatenate((onto.factors, rows)) if rows else onto.factors, members)
+    factors = np.array(numbers, float).reshape(-1, 9)
+    return Basis(np.array(starts), factors if onto is EMPTY else np.concatenate((onto.factors, factors)), members)
 
 
 def _numbers(factor: Factor | Step, members: int) -> tuple[float, float, float, float, float]:
-    match factor:
-        case Hinge():
-            return ROUNDED if factor.after else HINGE, factor.knot, factor.sign, factor.before, factor.after
-        case Power():
-            return POWER, factor.centre, factor.scale, factor.power, 0
-        case Levels():
-            return LEVELS, 0, 1, members, 0
-        case Gap():
-            return GAP, 0, 1, 0, 0
-        case Step():
-            return STEP, factor.knot, factor.sign, 0, 0
+    if type(factor) is Hinge:  # `isinstance` and `match` take several times as long on these classes
+        return ROUNDED if factor.after else HINGE, factor.knot, factor.sign, factor.before, factor.after
+    if type(factor) is Power:
+        return POWER, factor.centre, factor.scale, factor.power, 0
+    if type(factor) is Step:
+        return STEP, factor.knot, factor.sign, 0, 0
+    return LEVELS if type(factor) is Levels else GAP, 0, 1, members, 0
 
 
 @subkernel
@@ -71,18 +69,16 @@ def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -
             out[i] = 1.0
     for f in range(lead, basis.starts[term + 1]):
         row = basis.factors[f]
-        kind, fill, low, high, centre, scale, first, second = (
-            row[0],
-            row[2],
-            row[3],
-            row[4],
-            row[5],
-            row[6],
-            row[7],
-            row[8],
-        )
+        kind, fill, low, high = row[0], row[2], row[3], row[4]
+        centre, scale, first, second = row[5], row[6], row[7], row[8]
         values = x[int(row[1]), start : start + size]
-        if kind == HINGE:
+        if (
+            kind == HINGE and low == -np.inf and high == np.inf
+        ):  # as in every search, where it is worth the shorter loop
+            for i in range(size):
+                v = ((values[i] if values[i] == values[i] else fill) - centre) * scale
+                out[i] = (1.0 if f == lead else out[i]) * (v if v > 0 else 0.0)
+        elif kind == HINGE:
             for i in range(size):
                 v = (_settled(values[i], fill, low, high) - centre) * scale
                 out[i] = (1.0 if f == lead else out[i]) * (v if v > 0 else 0.0)

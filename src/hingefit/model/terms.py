@@ -71,7 +71,7 @@ class NamedTerm(NamedTuple):
 def knots_by_column(terms: Iterable[Term]) -> dict[int, list[float]]:
     """Each column's sorted distinct knots."""
     knots: dict[int, list[float]] = {}
-    for column, knot in sorted({(f.column, f.knot) for term in terms for f in term if isinstance(f, Hinge)}):
+    for column, knot in sorted({(f.column, f.knot) for term in terms for f in term if type(f) is Hinge}):
         knots.setdefault(column, []).append(knot)
     return knots
 
