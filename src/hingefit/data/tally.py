@@ -38,7 +38,10 @@ class Tally(NamedTuple):
 
 
 def tally(values: Floats, counts: Floats | None, size: int) -> Tally:
-    """Exact up to `size` distinct values, and thinned to order statistics beyond. May sort `values` in place."""
+    """Exact up to `size` distinct values, and thinned to order statistics beyond.
+
+    An even `size` keeps the median exact. May sort `values` in place.
+    """
     if counts is None:
         values.sort()
         counts = np.empty(0)
@@ -66,7 +69,7 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
         distinct += values[i] != values[i + 1]
     for i in range(min(end, len(counts))):
         total += counts[i]
-    thinned, step = distinct > size, total / size
+    thinned = distinct > size
     kept, ranks = np.empty(min(distinct, size + 2 * TAIL + 4)), np.empty(min(distinct, size + 2 * TAIL + 4))
     top, left = end - 1, TAIL  # where the upper tail begins
     while thinned and top > 0 and left:
@@ -76,18 +79,16 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
         for i in range(end):
             kept[i], ranks[i] = values[i] + 0.0, i + 1
         return kept, ranks, gaps
-    used = i = 0
-    rank = last_rank = due = 0.0
-    while i < end and used < len(kept):
+    used, i, passed, rank, median = np.uint64(0), 0, 0, 0.0, False
+    while i < end:
         rank = rank + counts[i] if len(counts) else i + 1.0
         i += 1
         if i < end and values[i] == values[i - 1]:
             continue
-        if not thinned or rank >= due or last_rank <= total / 2 <= rank or used < TAIL or i > top:
-            kept[used], ranks[used] = values[i - 1] + 0.0, rank
-            used, last_rank = used + 1, rank
-            while thinned and due <= rank:
-                due += step
-            if thinned and used >= TAIL and not len(counts):  # a rank is a position, so leap to the next one wanted
-                i = max(i, min(int(min(due, total / 2) if rank <= total / 2 else due) - 1, top))
+        # A value stays if its rows reach the next of `size` even steps, or it is the upper of two middle ones.
+        kept[used], ranks[used], multiples = values[i - 1] + 0.0, rank, int(rank * size / total)
+        used += np.uint64((multiples > passed) | median | (used < TAIL) | (i > top) | (not thinned))
+        passed, median = multiples, rank == total / 2
+        if total > 4 * size and thinned and used >= TAIL and not (median or len(counts)):
+            i = max(i, min(int((passed + 1) * total / size) - 1, top))  # a rank is a position, so leap to the next one
     return kept[:used], ranks[:used], gaps

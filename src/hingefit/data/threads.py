@@ -6,8 +6,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
+from queue import SimpleQueue
 from typing import Any, Generic, Self, TypeVar
 
 import joblib
@@ -27,17 +27,24 @@ class Threads:
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.count = thread_count(n_jobs)
-        self._busy = False
-        self._pool: ThreadPoolExecutor | None = None
+        self._busy = self._open = False
+        self._helpers: list[threading.Thread] = []
+        # Bare queues hand work over in half the time that an executor's futures take, and a pass can be that short.
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._done: SimpleQueue[None] = SimpleQueue()
 
     def __enter__(self) -> Self:
         _blas.hold()
+        self._open = True
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._open = False
         try:
-            if self._pool:
-                self._pool.shutdown(cancel_futures=True)
+            for _ in self._helpers:
+                self._jobs.put(None)
+            while self._helpers:
+                self._helpers.pop().join()
         finally:
             _blas.release()
 
@@ -49,19 +56,29 @@ class Threads:
     ) -> R:
         """Merges the results in the items' order, on at most `most` threads. Nested work stays on its thread."""
         helpers = min(self.count, len(items), most or self.count) - 1
-        if not helpers or self._busy:
+        if not helpers or self._busy or not self._open:
             return functools.reduce(merge, map(work, items))
-        self._pool = self._pool or ThreadPoolExecutor(self.count - 1, thread_name_prefix="hingefit")
+        while len(self._helpers) < helpers:
+            self._helpers.append(threading.Thread(target=self._serve, name="hingefit", daemon=True))
+            self._helpers[-1].start()
         run, self._busy = _Run(work, items, merge), True
-        futures = [self._pool.submit(run.work) for _ in range(helpers)]
+        for _ in range(helpers):
+            self._jobs.put(run.work)
         try:
             run.work()
         finally:
-            for future in futures:
-                if not future.cancel():
-                    future.result()
+            for _ in range(helpers):
+                self._done.get()
             self._busy = False
         return run.result()
+
+    def _serve(self) -> None:
+        while job := self._jobs.get():
+            try:
+                job()
+            finally:
+                del job  # with the results that it holds
+                self._done.put(None)
 
 
 class _Run(Generic[T, R]):

@@ -10,6 +10,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from hingefit.data.column import Floats
+from hingefit.kernel import summing
+
 LANES = 4
 TALL, WIDE = 3, 4  # twelve sums and their operands just fill the sixteen vector registers of AVX2
 
@@ -20,19 +23,13 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(a, b, c), lambda context, builder, signature, args: builder.fma(*args)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def inner(_: Any, a: Any, b: Any) -> Any:
-    """The dot product of two contiguous vectors, added in whichever order suits the processor's own."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        arrays = [context.make_array(signature.args[k])(context, builder, args[k]) for k in range(2)]
-        total, free = cgutils.alloca_once_value(builder, ir.DoubleType()(0)), ["reassoc", "contract"]
-        with cgutils.for_range(builder, arrays[0].nitems) as loop:
-            part = builder.fmul(*(builder.load(builder.gep(array.data, [loop.index])) for array in arrays), flags=free)
-            builder.store(builder.fadd(builder.load(total), part, flags=free), total)
-        return builder.load(total)
-
-    return types.float64(a, b), generate
+@summing
+def inner(a: Floats, b: Floats) -> float:
+    """The dot product of `a` and as much of `b`."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
 
 
 @intrinsic  # type: ignore[untyped-decorator]

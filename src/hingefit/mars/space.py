@@ -18,7 +18,7 @@ from hingefit.model.terms import Term, knots_by_column
 KNOTS_PER_ROOT_ROW, FEWEST_KNOTS, MOST_KNOTS = (
     1.25,
     12,
-    64,
+    48,
 )  # on the coarse grid, which need only find the right stretch
 FINE_KNOTS = 8192  # order statistics, among which a winning knot is placed
 MANY_LEVELS = (

@@ -47,13 +47,11 @@ class Span:
         return max(self.total - self._explained[self.size], 0.0)
 
     def independent(self) -> list[int]:
-        return np.flatnonzero(self._inverse.diagonal()[: self.size]).tolist()
+        return [k for k, pivot in enumerate(self._inverse.diagonal()[: self.size].tolist()) if pivot]
 
     def directions(self, first: int) -> Floats:
-        """The one or two rows of L⁻¹ from `first`, as a (2, terms) array."""
-        rows = np.zeros((2, self.size))
-        rows[: self.size - first] = self._inverse[first : self.size, : self.size]
-        return rows
+        """The two rows of L⁻¹ from `first`. Where only one term came, the second means nothing."""
+        return self._inverse[first : first + 2, : self.size].copy()
 
     def products(self, terms: list[int]) -> Floats:
         """The Gram matrix of some terms and then the targets, but for the products of two different targets."""

@@ -8,14 +8,14 @@ import numpy as np
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
-from hingefit.kernel import kernel, subkernel
-from hingefit.linear.intrinsics import LANES, TALL, add_tile, inner
+from hingefit.kernel import kernel, subkernel, summing
+from hingefit.linear.intrinsics import LANES, TALL, add_tile
 from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, inner_bin, locate
 from hingefit.mars.intrinsics import add_lanes, add_products, turn_tile
 from hingefit.model.basis import BLOCK, Basis, evaluate_term
 
 TILE = 12  # axes at a time, so that one parent's bins stay in the first-level cache
-SPARE = 7  # rows of scratch under a block of lanes
+SPARE = 5  # rows of scratch under a block of lanes
 UNBINNED = -1
 
 
@@ -153,37 +153,50 @@ def _add_window(
     """
     size, half, last, spare = len(rows), sums.shape[1] // 2, len(sums) - 1, len(values) - SPARE
     column, fill, least, most = x[grid.axes[0, 0]], grid.fills[0], grid.origins[0], grid.origins[last]
-    position, offsets, inside = values[-1, :size], values[-2, :size], values[-3, :size]
+    position = values[-1, :size]
     weighted, square, count = own[0, :size], own[1, :size], own[2, :size]
     for i in range(size):
         position[i] = column[rows[i]] if column[rows[i]] == column[rows[i]] else fill
     for side in range(2):
-        slot, plain, shifted = side * last, values[spare + 2 * side], values[spare + 2 * side + 1]
+        slot, edge, plain, shifted = (
+            side * last,
+            most if side else least,
+            values[spare + 2 * side],
+            values[spare + 2 * side + 1],
+        )
+        low, high = (most, np.inf) if side else (-np.inf, least if least < most else np.nextafter(most, -np.inf))
         for i in range(size):
-            inside[i] = position[i] >= most if side else (position[i] <= least) & (position[i] < most)
-            offsets[i] = inside[i] * (position[i] - (most if side else least))
-        for i in range(size):
-            plain[i], shifted[i] = weighted[i] * inside[i], weighted[i] * offsets[i]
+            part = weighted[i] * ((low <= position[i]) & (position[i] <= high))
+            plain[i], shifted[i] = part, part * (position[i] - edge)
         for i in range(size, size + LANES):
             plain[i] = shifted[i] = 0.0
-        squares[slot, 0] += inner(inside, square)
-        squares[slot, 1] += inner(offsets, square)
-        squares[slot, 3] += inner(inside, count)
-        for i in range(size):
-            inside[i] *= offsets[i] == 0
-            offsets[i] *= offsets[i]
-        squares[slot, 2] += inner(offsets, square)
-        squares[slot, 4] += inner(inside, count)
+        sums_of_squares = _outer_squares(position, low, high, edge, square, count)
+        for k in range(5):
+            squares[slot, k] += sums_of_squares[k]
     for lane in range(0, half, TALL):
         add_tile(outer, values, lane, spare, (size + LANES - 1) // LANES * LANES)
     for i in range(size):
-        if (position[i] > least) & (position[i] < most):
+        if min(position[i] - least, most - position[i]) > 0:  # one branch, and a predictable one
             slot = inner_bin(grid, position[i])
             offset = position[i] - grid.origins[slot]
             _add_square(squares, slot, offset, square[i], count[i])
             for lane in range(half):
                 sums[slot, lane] += weighted[i] * values[lane, i]
                 sums[slot, half + lane] += weighted[i] * values[lane, i] * offset
+
+
+@summing
+def _outer_squares(
+    position: Floats, low: float, high: float, edge: float, square: Floats, count: Floats
+) -> tuple[float, float, float, float, float]:
+    """What `_add_square` would gather from the rows between `low` and `high`."""
+    mass = first = second = rows = ties = 0.0
+    for i in range(len(position)):
+        inside, offset = (low <= position[i]) & (position[i] <= high), position[i] - edge
+        part, number = square[i] if inside else 0.0, count[i] if inside else 0.0
+        mass, first, second = mass + part, first + part * offset, second + part * offset * offset
+        rows, ties = rows + number, ties + (number if offset == 0 else 0.0)
+    return mass, first, second, rows, ties
 
 
 @kernel
