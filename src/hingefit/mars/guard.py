@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hingefit.data.column import Floats
 from hingefit.data.rows import Rows, Shard
-from hingefit.model.basis import Basis, combine, flatten
+from hingefit.model.basis import Basis, combine
 from hingefit.model.model import Guard, Model
 from hingefit.model.terms import Hinge, Power
 
@@ -19,14 +19,14 @@ MARGIN = 0.1  # of the training range, on each side
 def guarded(model: Model, rows: Rows, extrapolation: Extrapolation) -> Model:
     """The model with its guard, which changes no prediction on `rows`."""
     least_degree = {"auto": 2, "hold": 1, "linear": np.inf}[extrapolation]
-    terms = [term for term in model.terms if len(term) >= least_degree]
-    columns = sorted({factor.column for term in terms for factor in term if isinstance(factor, Hinge | Power)})
-    if not columns:
+    interacting = {
+        f.column for term in model.terms if len(term) >= least_degree for f in term if type(f) in (Hinge, Power)
+    }
+    if not interacting:
         return model
-    held = {j: widened(model.columns[j].low, model.columns[j].high) for j in columns}
-    covered = [k for k, term in enumerate(model.terms) if any(factor.column in held for factor in term)]
-    basis = flatten([model.terms[k] for k in covered], model.columns)
-    low, high = widened(*rows.reduce(_extent, basis, model.coef[covered], merge=widest))
+    held = {j: widened(model.columns[j].low, model.columns[j].high) for j in sorted(interacting)}
+    covered = np.array([[any(factor.column in held for factor in term)] for term in model.terms])
+    low, high = widened(*rows.reduce(_extent, model.basis, model.coef * covered, merge=widest))
     return replace(model, guard=Guard(held, low, high))
 
 

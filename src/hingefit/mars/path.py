@@ -33,4 +33,4 @@ class Path(NamedTuple):
         if penalty < 0:
             return allowed - 1
         scores = self.scores(penalty)[:allowed]
-        return int(np.argmax(scores <= scores.min() + TIE * (self.dispersion or scores.min())))
+        return int((scores <= (least := scores.min()) + TIE * (self.dispersion or least)).argmax())

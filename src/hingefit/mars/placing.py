@@ -42,7 +42,7 @@ def place(
         open_parent(state, 0, grid, moments, squares, inverse, z, scale, least_rows)
         for k in range(len(near)):
             strike_between(flat[0], grid, 0, near[k, 0], near[k, 1])
-        _, shape, slot = best_hinge(state, grid, 0, 0, single_gain(state, 0, grid.axes[0, 3] - 1), rules)
+        _, shape, slot = best_hinge(state, grid, 0, 0, single_gain(state, 0, grid.axes[0, 3] - 1), 0.0, rules)
         sign = 1 if (slot >= state.turns[0, 0, 0]) != (shape == HEAVY) else -1
     products, norms, scratch = np.empty((2, half)), np.empty(2), np.empty((3, bins))
     for k in range(2 * (shape != NOTHING)):

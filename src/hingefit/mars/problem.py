@@ -25,8 +25,8 @@ class Problem(NamedTuple):
     @property
     def variance(self) -> float:
         """The targets' mean variance, which takes a scaled sum of squares back to their units."""
-        varying = self.scale[self.scale > 0]
-        return float(np.mean(varying**-2)) if len(varying) else 0.0
+        variances = [scale**-2 for scale in self.scale.tolist() if scale]
+        return sum(variances) / max(1, len(variances))  # type: ignore[no-any-return]
 
     def gram(self, basis: Basis) -> Floats:
         """Of the terms, then the scaled targets."""

@@ -55,7 +55,7 @@ def pick(
                 gain = single_gain(state, parent, split - 1)
                 best = _better(best, gain, 0.0, rules, LINE, parent, a, split - 1)
                 if allowed[parent, a] == OPEN:
-                    gain, shape, slot = best_hinge(state, grid, parent, a, gain, rules)
+                    gain, shape, slot = best_hinge(state, grid, parent, a, gain, best[0], rules)
                     best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot)
             else:
                 levels = _order_levels(state, parent, first, stop, order, keys)
@@ -139,15 +139,18 @@ def single_gain(state: Candidates, parent: int, j: int) -> float:
 
 @subkernel
 def best_hinge(
-    state: Candidates, grid: Grid, parent: int, a: int, line_gain: float, rules: Rules
+    state: Candidates, grid: Grid, parent: int, a: int, line_gain: float, to_beat: float, rules: Rules
 ) -> tuple[float, int, int]:
-    """A pair spans its lighter hinge and the line, so its gain is the line's plus the hinge's once the line is out."""
+    """A pair spans its lighter hinge and the line, so its gain is the line's plus the hinge's once the line is out.
+
+    Gains below `to_beat` are passed over.
+    """
     first, line, stop = grid.axes[a, 2], grid.axes[a, 3] - 1, grid.axes[a, 4]
     norm, free, cross, pull = state.norm[parent], state.free[parent], state.cross[parent], state.pull[parent]
     paired = line_gain >= 0 and rules.room > 1
     line_free, line_pull, turn = free[line], pull[0, line], state.turns[parent, a, 0]
     inverse = 1 / line_free if paired else 0.0
-    best, bar, shape, slot = 0.0, 0.0, NOTHING, 0
+    best, bar, shape, slot = 0.0, max(to_beat - line_gain * paired, 0.0), NOTHING, 0
     for heavy in range(1 + (line_gain >= 0 and not paired)):
         for j in range(np.uint64(first), np.uint64(stop)):
             # The candidate is h − share · ℓ: h with the line projected out, or h's mirror image.
