@@ -9,9 +9,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset
 from hingefit.estimators.mars_base import MARSBase
+from hingefit.estimators.mars_options import CLASSIFIER_ALPHA
 from hingefit.mars.fit import fit_mars
 
-CLASSIFIER_ALPHA = 0.3
 TERMS_PER_DEGREE = 20
 
 

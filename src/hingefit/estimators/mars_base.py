@@ -15,7 +15,7 @@ from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset, Reading, open_dataset
 from hingefit.estimators.base import listed
 from hingefit.estimators.explaining import Explaining
-from hingefit.estimators.mars_options import check_options, make_job
+from hingefit.estimators.mars_options import CLASSIFIER_ALPHA, Options, check_options, make_job
 from hingefit.explain import tables
 from hingefit.explain.document import Document
 from hingefit.explain.mars import summarize
@@ -115,7 +115,7 @@ class MARSBase(TransformerMixin, Explaining):
 
     @contextmanager
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Job, Dataset]]:
-        options = check_options(vars(self))
+        options = self._options()
         frequency = options.weight_kind == "frequency"
         reading = Reading(True, listed(options.categorical), frequency, self._classifies, n_jobs=options.n_jobs)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and (self._classifies or options.loss != "squared_error"):
@@ -124,8 +124,11 @@ class MARSBase(TransformerMixin, Explaining):
             yield make_job(options, dataset, self._default_terms(dataset)), dataset
 
     def _plan(self, dataset: Dataset) -> Plan:
-        job = make_job(check_options(vars(self)), dataset, self._default_terms(dataset))
+        job = make_job(self._options(), dataset, self._default_terms(dataset))
         return mars_plan(job, dataset.size, self.model_, self.record_, tuned=hasattr(self, "cv"))
+
+    def _options(self) -> Options:
+        return check_options({"alpha": CLASSIFIER_ALPHA * self._classifies} | vars(self))
 
     def _default_terms(self, dataset: Dataset) -> int:
         raise NotImplementedError

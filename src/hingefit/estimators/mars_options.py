@@ -18,6 +18,7 @@ from hingefit.mars.settings import Settings, default_penalty
 from hingefit.mars.space import build_space
 from hingefit.model.model import Model
 
+CLASSIFIER_ALPHA = 0.5  # a normal prior, of variance 2, on the log odds that one standard deviation of a term adds
 MAX_DEGREE = 10
 MAX_TERMS = 2000
 MAX_COEFFICIENTS = 5000  # of a classifier, whose Newton steps solve for all classes at once
@@ -96,6 +97,7 @@ def make_job(options: Options, dataset: Dataset, default_terms: int) -> Job:
         tol=options.tol,
         min_span=options.min_span,
         end_span=options.end_span,
+        ridge=float(options.alpha),
         max_kept=options.max_kept,
         max_knots=_knot_caps(options, find),
         forced=_forced(options, dataset.columns, find),

@@ -1,6 +1,7 @@
 """MARS that chooses its own settings."""
 
 import math
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.utils import check_random_state
 from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset
 from hingefit.data.folds import Fold, make_folds
+from hingefit.errors import InputError
 from hingefit.estimators.base import check_number
-from hingefit.estimators.mars import CLASSIFIER_ALPHA, Classifier, Regressor
+from hingefit.estimators.mars import Classifier, Regressor
 from hingefit.estimators.mars_base import MARSBase
 from hingefit.mars.bagging import bag
 from hingefit.mars.fit import fit_mars
@@ -21,7 +23,8 @@ from hingefit.mars.tuning import tune, tune_by_gcv
 SMALL = 400  # rows, below which the default folds are drawn twice
 ENOUGH = 5000  # held-out rows: the default stops at the fold that reaches this many, as more would change no choice
 TERMS_PER_ROOT_ROW, FEWEST_TERMS, MOST_TERMS = 3.0, 21, 251
-PARTS = 3
+PARTS = 3  # each deal of the rows into parts gives as many members, each trained on all parts but one
+FEWEST_DEALS, MOST_DEALS = 3, 10
 
 
 class Tuned(MARSBase):
@@ -115,7 +118,10 @@ class MARSRegressorCV(IntervalRegressor, Tuned):
 
 
 class MARSClassifierCV(Classifier, Tuned):
-    """`MARSClassifier` that chooses its degree and size by the log loss on held-out rows, as `MARSRegressorCV` does."""
+    """`MARSClassifier` that chooses its degree, size and ridge by the log loss on held-out rows.
+
+    The parameters are those of `MARSRegressorCV`.
+    """
 
     def __init__(
         self,
@@ -123,7 +129,6 @@ class MARSClassifierCV(Classifier, Tuned):
         max_terms: int | None = None,
         *,
         cv: Any = None,
-        alpha: float = CLASSIFIER_ALPHA,
         max_kept: int | None = None,
         linear: Any = None,
         categorical: Any = None,
@@ -147,7 +152,7 @@ class BaggedMARSRegressor(IntervalRegressor, Tuned):
 
     Parameters
     ----------
-    n_estimators : how many members.
+    n_estimators : how many members. By default 30, and down to 9 on large tables, where they differ less.
     random_state : seeds the subsamples.
 
     The others are those of `MARSRegressorCV`.
@@ -155,7 +160,7 @@ class BaggedMARSRegressor(IntervalRegressor, Tuned):
 
     def __init__(
         self,
-        n_estimators: int = 24,
+        n_estimators: int | None = None,
         *,
         random_state: Any = 0,
         max_degree: int = 4,
@@ -178,18 +183,29 @@ class BaggedMARSRegressor(IntervalRegressor, Tuned):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` go to the splitter. With the default folds, rows of one group stay together."""
-        check_number("n_estimators", self.n_estimators, 1, 1000, whole=True)
-        seed = int(check_random_state(self.random_state).randint(2**30))
+        if self.n_estimators is not None:
+            check_number("n_estimators", self.n_estimators, 1, 1000, whole=True)
+        seed = _seed(self.random_state)
         with self._open(X, y, sample_weight) as (job, dataset):
-            folds = self._folds(dataset, X, y, groups)
+            folds, size = self._folds(dataset, X, y, groups), dataset.size
             tuned = tune(job, folds)
-            own_folds = self.cv is None or isinstance(self.cv, int)
-            samples = make_folds(
-                None, dataset, X, y, groups if own_folds else None, default=PARTS, repeats=self.n_estimators, seed=seed
-            )
-            samples = samples[: self.n_estimators]
-            model, record, members = bag(tuned, self.max_degree, samples, seed)
+            count = self.n_estimators or PARTS * int(np.clip(400 / size**0.5, FEWEST_DEALS, MOST_DEALS))
             # A splitter of the user's says which rows are a fair test, and the members' left-out rows may not be.
-            testers = (samples, members) if own_folds else (folds, tuned.fold_models(folds))
-            residuals = held_out(job.space.rows, dataset.size, *testers)
-            return self._keep(replace(model, intervals=calibrate(residuals, model)), record)
+            own = self.cv is None or isinstance(self.cv, Integral)
+            deals = math.ceil(count / min(PARTS, size))
+            samples = make_folds(None, dataset, X, y, groups if own else None, default=PARTS, repeats=deals, seed=seed)[
+                :count
+            ]
+            model, record, members = bag(tuned, self.max_degree, samples, seed)
+            testers = (samples, members) if own else (folds, tuned.fold_models(folds))
+            intervals = calibrate(held_out(job.space.rows, size, *testers), model)
+            return self._keep(replace(model, intervals=intervals), record)
+
+
+def _seed(random_state: Any) -> int:
+    try:
+        return int(check_random_state(random_state).randint(2**30))
+    except ValueError:
+        raise InputError(
+            f"random_state must be None, a whole number or a RandomState, but is {random_state!r}."
+        ) from None

@@ -44,7 +44,7 @@ def _quality(model: Model, record: MARSRecord) -> list[list[str]]:
     rows = [["R²", f"{r_squared(record.r2)} on the training rows{deviance * (record.loss != 'squared_error')}"]]
     if tuning:
         whose = "one model, " * (record.members > 1)
-        phrase = f"({whose}{tuning.folds} folds; also used for tuning, so a little optimistic)"
+        phrase = f"({whose}{tuning.folds} fold{'s' * (tuning.folds > 1)}; also used for tuning, so a little optimistic)"
         rows.append(["held-out R²", f"{r_squared(tuning.r2)} {phrase}"])
     terms, columns = size(model)
     extent = f"{counted(terms, 'term')} {columns}" + f", of degree {max(map(len, model.terms))}" * bool(terms)

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hingefit import progress
+from hingefit.data.column import Floats
 from hingefit.data.folds import Fold
 from hingefit.data.rows import Shard
 from hingefit.linear.losses import Loss
@@ -16,9 +17,9 @@ from hingefit.model.merge import weighted_sum
 from hingefit.model.model import Model
 from hingefit.model.record import MARSRecord
 
-SOFTEN = 0.5
-SHARE = 0.5
-DEGREES = (0, 1)
+# Averaging removes variance but not bias, so members are freer than one model should be, and made to differ.
+SOFTER_PENALTY = 0.5  # of the tuned one
+COLUMN_SHARE = 0.5  # offered at each step
 
 
 def bag(tuned: Tuned, max_degree: int, samples: Sequence[Fold], seed: int) -> tuple[Model, MARSRecord, list[Model]]:
@@ -26,10 +27,10 @@ def bag(tuned: Tuned, max_degree: int, samples: Sequence[Fold], seed: int) -> tu
     job, rows = tuned.job, tuned.job.space.rows
 
     def member(k: int) -> tuple[Model, MARSRecord]:
-        degree = max(1, min(max_degree, job.settings.max_degree + DEGREES[k % len(DEGREES)]))
+        degree = min(max_degree, job.settings.max_degree + k % 2)  # every other member goes one higher
         own = at_degree(job.on(samples[k].train(rows).keep()), degree)
-        own = own._replace(settings=own.settings._replace(column_share=SHARE, seed=seed + k), move_knots=False)
-        fitted = fit_mars(own, tuned.penalty * SOFTEN)
+        own = own._replace(settings=own.settings._replace(column_share=COLUMN_SHARE, seed=seed + k))
+        fitted = fit_mars(own, tuned.penalty * SOFTER_PENALTY)
         progress.listener.advance("Bagging", k + 1, len(samples))
         return fitted
 
@@ -55,6 +56,6 @@ def bag(tuned: Tuned, max_degree: int, samples: Sequence[Fold], seed: int) -> tu
     return model, record, list(members)
 
 
-def _deviances(shard: Shard, model: Model, loss: Loss, constant: np.ndarray) -> tuple[float, float]:
+def _deviances(shard: Shard, model: Model, loss: Loss, constant: Floats) -> tuple[float, float]:
     deviance, total = (float(loss.validation(shard.y, eta) @ shard.w) for eta in (model.linear(shard.x), constant.T))
     return deviance, total

@@ -27,7 +27,7 @@ class Job(NamedTuple):
     space: Space
     settings: Settings
     loss: Loss
-    alpha: float  # the ridge
+    alpha: float  # the ridge of the final fit
     blank: Model  # the columns, targets and link, without terms
     extrapolation: Extrapolation = "auto"
     smooth: bool = False
@@ -44,7 +44,7 @@ class Job(NamedTuple):
     def method(self) -> Squared | Reweighted:
         if self.is_least_squares:
             return Squared(self.space, self.settings)
-        return Reweighted(self.space, self.settings, self.loss, self.alpha)
+        return Reweighted(self.space, self.settings, self.loss)
 
 
 def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]:
@@ -54,7 +54,7 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
     penalty = settings.penalty if penalty is None else penalty
     at = path.best(penalty, settings.max_kept)
     terms = path.terms[: path.sizes[at]]
-    start: Floats | None = None if job.is_least_squares else path.coefs(job.alpha)[at, : len(terms)]
+    start: Floats | None = None if job.is_least_squares else path.coefs(settings.ridge, [at])[0, : len(terms)]
     if job.move_knots:
         terms, start = polish(method, terms, start, penalty, path.dispersion)
     if job.smooth:

@@ -19,7 +19,7 @@ from hingefit.mars.sweep import sweep_directions, sweep_terms
 from hingefit.model.basis import Basis
 from hingefit.model.terms import Term
 
-INTERACTION_SPAN = 2  # times the end span: a thin corner of two columns invites wild slopes
+INTERACTION_SPAN = 3  # times the end span: a thin corner of two columns invites wild slopes
 MAX_BYTES = 2**35
 SWEEP_BYTES = 2**25  # the parents of a rebuilt search are swept together while their moments stay under this
 # While each candidate's products with the terms are remembered, a new term is swept on its own rows only. Otherwise

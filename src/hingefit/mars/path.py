@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from hingefit.data.column import Floats, Ints
 from hingefit.mars.candidates import TIE
 from hingefit.mars.cost import gcv, parameters
@@ -18,7 +16,7 @@ class Path(NamedTuple):
     extras: Floats  # parameters spent on sets of levels, at each size
     total: float  # the loss of the constant
     n: float
-    coefs: Callable[[float], Floats]  # from a ridge to the (sizes, terms, outputs) coefficients
+    coefs: Callable[[float, list[int]], Floats]  # the (positions, terms, outputs) coefficients under a ridge
     dispersion: float | None = None  # the cost of a parameter, where GCV's own estimate from the loss would be wrong
 
     def scores(self, penalty: float) -> Floats:

@@ -1,10 +1,11 @@
 """MARS under any loss, or with monotone columns: least-squares steps on a problem that follows the fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from hingefit.data.column import Floats
+from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.linear.gram import gram
 from hingefit.linear.losses import Loss, Quantile
@@ -31,10 +32,10 @@ SHARPENING = (3, 9, 27, 81)  # the pinball's rounded corner is narrowed by these
 
 
 class Reweighted:
-    """The same steps as `Squared`. The ridge `alpha` applies throughout, which keeps separable classes finite."""
+    """The same steps as `Squared`. A ridge applies throughout, which keeps separable classes finite."""
 
-    def __init__(self, space: Space, settings: Settings, loss: Loss, alpha: float) -> None:
-        self.space, self.settings, self.loss, self.alpha = space, settings, loss, alpha
+    def __init__(self, space: Space, settings: Settings, loss: Loss) -> None:
+        self.space, self.settings, self.loss, self.alpha = space, settings, loss, settings.ridge
         self.problem = pose(space.rows)
         self.constant = loss.start(self.problem.centre)[None]
         if loss.robust:
@@ -64,6 +65,7 @@ class Reweighted:
 
     def finish(self, terms: list[Term], alpha: float, start: Floats | None = None) -> tuple[Fit, float, Floats]:
         """The final fit, the share of the deviance that it explains, and its terms' Gram matrix."""
+        self.alpha = alpha
         fit = self._settle(terms, start)
         if isinstance(loss := self.loss, Quantile):
             for factor in SHARPENING:
@@ -92,7 +94,16 @@ class Reweighted:
         losses = np.array([fit.deviance + fit.shrinkage for _, fit in fits])
         extras = np.array([sum(set_costs(terms).values()) for terms, _ in fits], float)
         total = losses[0] if fixed == 1 else self._fit([()], self.constant, TRIAL_SLACK).deviance
-        return Path(list(position), sizes, losses, extras, total, n, lambda _: coefs, dispersion)
+        refits = partial(self._refits, list(position), sizes, coefs)
+        return Path(list(position), sizes, losses, extras, total, n, refits, dispersion)
+
+    def _refits(self, terms: list[Term], sizes: Ints, coefs: Floats, alpha: float, at: list[int]) -> Floats:
+        """Some of the path's models under another ridge."""
+        coefs, self.alpha = coefs.copy(), alpha
+        for k in set(at) if alpha != self.settings.ridge else ():
+            coefs[k, : sizes[k]] = self._fit(terms[: sizes[k]], coefs[k, : sizes[k]].copy(), TRIAL_SLACK).coef
+        self.alpha = self.settings.ridge
+        return coefs[at]
 
     def _fewer(self, terms: list[Term], fit: Fit, fixed: int, dispersion: float) -> tuple[list[Term], Floats]:
         """The next terms on the path, and a start for them. Near a fit the deviance is a quadratic, like an RSS."""

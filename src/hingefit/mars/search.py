@@ -19,7 +19,7 @@ from hingefit.mars.sweep import UNBINNED, sweep_terms
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
 
-KNOT_CHARGE = 6.0  # in units of RSS / n: about what the best of many knots gains on pure noise
+KNOT_CHARGE = 8.0  # in units of RSS / n: the best of many knots seldom gains more on pure noise
 AGREEMENT = 0.99  # a winner's own Gram row must confirm this share of its claimed gain
 MAX_STRIKES = 20
 

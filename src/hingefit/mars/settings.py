@@ -11,6 +11,7 @@ class Settings(NamedTuple):
     tol: float | None = None
     min_span: int | None = None
     end_span: int | None = None
+    ridge: float = 0.0  # while terms are chosen under a loss other than squared error
     max_kept: int | None = None  # terms after pruning, counting the constant
     max_knots: Mapping[int, int] = {}
     forced: tuple[int, ...] = ()

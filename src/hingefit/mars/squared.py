@@ -80,9 +80,9 @@ class Squared:
         self._known, self._products = {term: k for k, term in enumerate(terms)}, products
 
 
-def _nested(products: Floats, units: Floats, centre: Floats, fixed: int, alpha: float) -> Floats:
+def _nested(products: Floats, units: Floats, centre: Floats, fixed: int, alpha: float, at: list[int]) -> Floats:
     size = len(products) - len(centre)
     gram = products[:size, :size]
-    coefs = nested_solutions(gram + np.diag(alpha * variances(gram)), products[:size, size:])[fixed - 1 :] * units
+    coefs = nested_solutions(gram + np.diag(alpha * variances(gram)), products[:size, size:])[fixed - 1 :][at] * units
     coefs[:, 0] += centre
     return coefs

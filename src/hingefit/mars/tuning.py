@@ -26,6 +26,7 @@ from hingefit.model.record import MARSRecord, Tuning
 
 PENALTIES = (0.0, 1.0, 2.0, 3.0, 4.5, 7.0, 10.0, 15.0, 25.0, 50.0, 150.0)
 ALPHAS = (0.0, 0.03, 0.3, 3.0, 10.0, 30.0)
+CLASS_ALPHAS = (0.1, 0.5, 2.5)
 LEAN = 0.3  # a simpler setting wins when it is within this many standard errors of the best
 WORTH_A_DEGREE = 0.005  # the share of the loss that a degree must remove for the next one to be tried
 BATCHES = 20  # of the held-out rows, whose spread gives those errors
@@ -51,7 +52,7 @@ class Tuned(NamedTuple):
         models = []
         for fold, trial in zip(folds, self.trials, strict=False):
             at = trial.path.best(self.penalty, self.job.settings.max_kept)
-            terms, coef = trial.path.terms[: trial.path.sizes[at]], trial.path.coefs(self.job.alpha)[at]
+            terms, coef = trial.path.terms[: trial.path.sizes[at]], trial.path.coefs(self.job.alpha, [at])[0]
             model = replace(self.job.blank, terms=tuple(terms), coef=coef[: len(terms)].copy())
             models.append(guarded(model, fold.train(self.job.space.rows), self.job.extrapolation))
         return models
@@ -65,7 +66,7 @@ def at_degree(job: Job, degree: int) -> Job:
 
 def tune(job: Job, folds: Sequence[Fold]) -> Tuned:
     """Tries degrees up to the job's, for as long as each is better than the last."""
-    alphas, degrees = ALPHAS if job.is_least_squares else (job.alpha,), _degrees(job)
+    alphas, degrees = ALPHAS if job.is_least_squares else CLASS_ALPHAS if job.blank.classes else (0.0,), _degrees(job)
     trials: list[list[Trial]] = []
     totals: list[Floats] = []
     for degree in degrees:
@@ -126,7 +127,7 @@ def _try(job: Job, alphas: Sequence[float], fold: Fold) -> Trial:
     at = [path.best(penalty, job.settings.max_kept) for penalty in PENALTIES]
     size = path.sizes[max(at)]
     coefs = np.concatenate(
-        [path.coefs(alpha)[at, :size] for alpha in alphas] + [method.constant[None] * np.eye(size, 1)]
+        [path.coefs(alpha, at)[:, :size] for alpha in alphas] + [method.constant[None] * np.eye(size, 1)]
     )
     basis, bounds = flatten(path.terms[:size], job.space.columns), None
     if job.extrapolation == "hold" or (job.extrapolation == "auto" and job.settings.max_degree > 1):
