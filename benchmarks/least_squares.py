@@ -4,7 +4,6 @@ Usage: python benchmarks/least_squares.py
 Needs pandas, polars and polars-ds, and an otherwise idle machine. Exits with 1 if a target is missed.
 """
 
-import sys
 import time
 import tracemalloc
 from functools import partial
@@ -12,13 +11,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
+from common import Figures
 from polars_ds.linear_models import LR
 from sklearn.linear_model import LinearRegression
 
 from hingefit import MultipleLinearRegression
 
 # rows, columns, and the least speed-up over scikit-learn and over polars-ds
-CASES = [(500, 13, 2, 0), (100_000, 20, 6, 1.2), (1_000_000, 20, 8, 2), (1_000_000, 100, 10, 2)]
+CASES = [(500, 13, 2, None), (100_000, 20, 6, 1.2), (1_000_000, 20, 8, 2), (1_000_000, 100, 10, 2)]
 FRAME_COST, EXTRA_MEMORY = 1.3, 0.1
 
 
@@ -46,31 +46,26 @@ def extra_memory(work):
 
 
 def measure(rows, columns, over_sklearn, over_polars):
-    """Yields each figure's name, value and allowed range."""
+    """Yields each figure's name, value and least or greatest allowed value."""
     rng = np.random.default_rng(0)
     X = rng.normal(5, 2, (rows, columns))
     y = X @ rng.normal(size=columns) + rng.normal(size=rows)
     model, peer = MultipleLinearRegression(), LinearRegression()
     fit = partial(model.fit, X, y)
-    yield "speed over scikit-learn", ratio(partial(peer.fit, X, y), fit), over_sklearn, np.inf
-    yield "speed over polars-ds", ratio(partial(LR(has_bias=True).fit, X, y), fit), over_polars, np.inf
+    yield "speed over scikit-learn", ratio(partial(peer.fit, X, y), fit), over_sklearn
+    yield "speed over polars-ds", ratio(partial(LR(has_bias=True).fit, X, y), fit), over_polars
     one_row = ratio(partial(peer.predict, X[:1]), partial(model.predict, X[:1]), 0)
-    yield "one-row predict, speed over scikit-learn", one_row, 1, np.inf
+    yield "one-row predict, speed over scikit-learn", one_row, 1
     if rows >= 100_000:
         for name, container in [("pandas", pd.DataFrame), ("Polars", pl.DataFrame)]:
-            yield f"{name} time over an array's", ratio(partial(model.fit, container(X), y), fit), 0, FRAME_COST
+            yield f"{name} time over an array's", ratio(partial(model.fit, container(X), y), fit), None, FRAME_COST
     if X.size >= 10**8:
-        yield "extra memory over the input", extra_memory(fit) / X.nbytes, 0, EXTRA_MEMORY
-
-
-def main():
-    missed = False
-    for case in CASES:
-        for name, value, low, high in measure(*case):
-            missed |= not low <= value <= high
-            print(f"{case[0]:>9,} x {case[1]:<4}{name:<42}{value:7.3g}{'' if low <= value <= high else '  missed'}")
-    return int(missed)
+        yield "extra memory over the input", extra_memory(fit) / X.nbytes, None, EXTRA_MEMORY
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    figures = Figures()
+    for case in CASES:
+        for name, *figure in measure(*case):
+            figures.show(f"{case[0]:,} x {case[1]}: {name}", *figure)
+    figures.finish()

@@ -5,16 +5,14 @@ in a process of its own and ends with an Arrow table, except the stream, which o
 It reads a small file first, so that imports are not timed.
 """
 
-import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from common import in_new_process, peak_bytes
 
 from hingefit.cli.options import Roles
 from hingefit.cli.tables.options import ReadOptions
@@ -57,23 +55,18 @@ def measure(reader, path: Path, rows: int) -> tuple[float, float]:
     reader(path.with_name("small.csv"))
     start = time.perf_counter()
     assert reader(path) == rows
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
-def alone(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return time.perf_counter() - start, peak_bytes() / 1e6
 
 
 def main() -> None:
     rows = round(float(sys.argv[1] if len(sys.argv) > 1 else 500) * 1e6 / BYTES_PER_ROW)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.csv")
-        alone(make, path, rows)
-        alone(make, path.with_name("small.csv"), 100)
+        in_new_process(make, path, rows)
+        in_new_process(make, path.with_name("small.csv"), 100)
         print(f"{path.stat().st_size / 1e6:.0f} MB, {rows:,} rows; best of {REPEATS}")
         readers = (with_duckdb, with_hingefit, streamed)
-        runs = [[alone(measure, reader, path, rows) for reader in readers] for _ in range(REPEATS)]
+        runs = [[in_new_process(measure, reader, path, rows) for reader in readers] for _ in range(REPEATS)]
     best = [min(results) for results in zip(*runs, strict=True)]
     for reader, (seconds, peak) in zip(readers, best, strict=True):
         print(f"{reader.__name__:14} {seconds:6.2f} s {seconds / best[0][0]:5.2f} x DuckDB {peak:6.0f} MB peak")

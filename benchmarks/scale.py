@@ -8,17 +8,15 @@ the pages of scratch files while they are mapped, but not the system's file cach
 
 import contextlib
 import io
-import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from common import friedman, in_new_process, peak_bytes
 
 import hingefit
 
@@ -31,12 +29,11 @@ REPEATS = 3
 
 
 def make(path: Path, rows: int) -> None:
-    rng, schema = np.random.default_rng(0), pa.schema([(name, pa.float64()) for name in [*FEATURES, "y"]])
+    schema = pa.schema([(name, pa.float64()) for name in [*FEATURES, "y"]])
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         for start in range(0, rows, GROUP_ROWS):
-            x = rng.uniform(size=(10, min(GROUP_ROWS, rows - start)))
-            y = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
-            writer.write_table(pa.table([*x, y + rng.normal(size=len(y))], schema=schema))
+            X, y = friedman(min(GROUP_ROWS, rows - start), seed=start)
+            writer.write_table(pa.table([*X.T, y], schema=schema))
 
 
 def mars():
@@ -63,7 +60,7 @@ def command(path: Path, options: str, repeats: int) -> tuple[float, float]:
 
     run(path.with_name("small.parquet"))
     seconds = timed(lambda: run(path), repeats)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return seconds, peak_bytes() / 1e9
 
 
 def in_memory(path: Path) -> float:
@@ -98,18 +95,13 @@ def on_dask(path: Path) -> tuple[float, list[tuple[str, int, int, int]]]:
         return timed(lambda: mars().fit(table[FEATURES], table["y"]), REPEATS), passes
 
 
-def alone(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def from_file(folder: Path, scale: float) -> bool:
     rows, met = round(FILE_ROWS * scale), True
     for name, size in [("small", SMALL_ROWS), ("medium", MEMORY_ROWS), ("large", rows)]:
-        alone(make, folder / f"{name}.parquet", size)
+        in_new_process(make, folder / f"{name}.parquet", size)
     for name, options in COMMANDS.items():
-        base, _ = alone(command, folder / "medium.parquet", f"{options} --memory-limit 100GB", REPEATS)
-        seconds, peak = alone(command, folder / "large.parquet", f"{options} --memory-limit 1GB", 1)
+        base, _ = in_new_process(command, folder / "medium.parquet", f"{options} --memory-limit 100GB", REPEATS)
+        seconds, peak = in_new_process(command, folder / "large.parquet", f"{options} --memory-limit 1GB", 1)
         ratio = seconds / rows / (base / MEMORY_ROWS)
         print(f"{name}: {rows:,} rows under 1GB in {seconds:.1f} s, at a peak of {peak:.2f} GB (at most {MOST_GB})")
         print(f"  {ratio:.2f} times the time per row of {MEMORY_ROWS:,} rows in memory, which take {base:.2f} s")
@@ -120,8 +112,8 @@ def from_file(folder: Path, scale: float) -> bool:
 
 def from_dask(folder: Path, scale: float) -> bool:
     rows, path = round(DASK_ROWS * scale), folder / "dask.parquet"
-    alone(make, path, rows)
-    base, (seconds, passes) = alone(in_memory, path), alone(on_dask, path)
+    in_new_process(make, path, rows)
+    base, (seconds, passes) = in_new_process(in_memory, path), in_new_process(on_dask, path)
     print(f"MARS on {rows:,} rows: two workers {seconds:.2f} s, two threads {base:.2f} s")
     print(f"  {seconds / base:.2f} times as long (at most {DASK_TARGET}), in {len(passes)} passes")
     print(f"  {'pass':<14}{'times':>6}{'tasks':>6}{'mean sent':>11}{'mean back':>11}{'most back':>11}  bytes a task")
