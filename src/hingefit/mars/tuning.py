@@ -91,6 +91,7 @@ def tune(job: Job, folds: Sequence[Fold]) -> Tuned:
     unit = 1.0 if len(job.blank.targets) == 1 else 1 / len(job.blank.targets)
     record = Tuning(
         folds=len(folds),
+        rows=job.space.rows.reduce(_count_held_out, folds),
         degree=tuple((degree_at + 1).tolist()),
         penalty=np.take(PENALTIES, penalty_at),
         alpha=np.take(alphas, alpha_at),
@@ -118,6 +119,10 @@ def tune_by_gcv(job: Job) -> tuple[Model, MARSRecord]:
 
 def _degrees(job: Job) -> range:
     return range(1, 1 + max(1, min(job.settings.max_degree, len({axis.column for axis in job.space.axes}))))
+
+
+def _count_held_out(shard: Shard, folds: Sequence[Fold]) -> int:
+    return int(np.count_nonzero(sum(fold.select(shard, True).w for fold in folds)))
 
 
 def _try(job: Job, alphas: Sequence[float], fold: Fold) -> Trial:

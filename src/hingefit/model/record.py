@@ -38,6 +38,7 @@ class Tuning(Struct, frozen=True):
     """The settings that cross-validation tried. Each array has an entry for each setting."""
 
     folds: int
+    rows: int  # that were held out, each counted once
     degree: tuple[int, ...]
     penalty: Floats
     alpha: Floats
