@@ -59,9 +59,9 @@ def turn_tile(_: Any, out: Any, lanes: Any, scales: Any, lane: Any, row: Any) ->
         lane, row = args[3:]
         scale = builder.load(cell(2, lane.type(0), 0, row), align=8)
         parts = [builder.fmul(builder.load(cell(1, lane, j, row), align=8), scale) for j in range(LANES)]
-        halves = [_shuffle(builder, *pair, range(2 * LANES)) for pair in (parts[:2], parts[2:])]
+        low, high = (_shuffle(builder, parts[k], parts[k + 1], range(2 * LANES)) for k in (0, 2))
         for i in range(LANES):
-            builder.store(_shuffle(builder, *halves, range(i, LANES * LANES, LANES)), cell(0, row, i, lane), align=8)
+            builder.store(_shuffle(builder, low, high, range(i, LANES * LANES, LANES)), cell(0, row, i, lane), align=8)
 
     return types.void(out, lanes, scales, types.intp, types.intp), generate
 

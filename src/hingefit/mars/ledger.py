@@ -9,13 +9,14 @@ from hingefit.data.column import Floats
 from hingefit.errors import InputError
 from hingefit.mars import scores
 from hingefit.mars.candidates import TIE, allocate, open_parent, strike_between, update, update_from_memory
+from hingefit.mars.directions import sweep_directions
 from hingefit.mars.grid import NUMBER, make_grid
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, order_levels, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.span import Span
-from hingefit.mars.sweep import sweep_directions, sweep_terms
+from hingefit.mars.sweep import sweep_terms
 from hingefit.model.basis import Basis
 from hingefit.model.terms import Term
 

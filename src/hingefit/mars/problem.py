@@ -26,7 +26,7 @@ class Problem(NamedTuple):
     def variance(self) -> float:
         """The targets' mean variance, which takes a scaled sum of squares back to their units."""
         variances = [scale**-2 for scale in self.scale.tolist() if scale]
-        return sum(variances) / max(1, len(variances))  # type: ignore[no-any-return]
+        return sum(variances) / max(1, len(variances))
 
     def gram(self, basis: Basis) -> Floats:
         """Of the terms, then the scaled targets."""
@@ -48,7 +48,7 @@ def pose(rows: Rows, *, balance: bool = True) -> Problem:
     if not np.isfinite(tss).all():
         raise InputError("The target is too large to square in floating point. Change its units.")
     varies = tss > RSS_FLOOR * squares
-    scale: Floats = varies * (np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0)
+    scale = np.where(varies, np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0, 0.0)
     return Problem(rows, float(n), float(weight), np.divide(total, weight), scale, float(tss @ (scale * scale)))
 
 

@@ -123,8 +123,7 @@ class Reweighted:
         return [terms[k] for k in chosen], nested_solutions(hessian[np.ix_(chosen, chosen)], products[chosen])[-1]
 
     def _hessian(self, terms: list[Term], fit: Fit) -> Floats:
-        hessian: Floats = fit.gram + np.diag(self._ridge(terms))
-        return hessian
+        return np.add(fit.gram, np.diag(self._ridge(terms)))
 
     def _settle(self, terms: list[Term], start: Floats | None = None) -> Fit:
         """Fits, and for a robust loss fits again until the residuals' scale stops shrinking."""

@@ -118,7 +118,8 @@ class Search:
         grid = Grid(*number_grid(column, axis.fill, ledger.fine_knots(choice)))
         near = np.array(self._near[term, column]) if (term, column) in self._near else _NOWHERE
         known = span.inverse, span.z, self.problem.scale, least_rows(self.space, term)
-        shape, slot, sign, products, norms = place(grid, *self._probe(parent, grid), *known, near, rules, line)
+        sums, squares = self._probe(parent, grid)
+        shape, slot, sign, products, norms = place(grid, sums, squares, *known, near, rules, line)
         knot = grid.origins.item(slot)
         if shape == scores.NOTHING:
             return None

@@ -8,14 +8,13 @@ import numpy as np
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
-from hingefit.kernel import kernel, subkernel, summing
-from hingefit.linear.intrinsics import LANES, TALL, add_tile
-from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, inner_bin, locate
+from hingefit.kernel import kernel, subkernel
+from hingefit.linear.intrinsics import LANES, TALL
+from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, locate
 from hingefit.mars.intrinsics import add_lanes, add_products, turn_tile
+from hingefit.mars.window import SPARE, add_square, add_window
 from hingefit.model.basis import BLOCK, Basis, evaluate_term
 
-TILE = 12  # axes at a time, so that one parent's bins stay in the first-level cache
-SPARE = 5  # rows of scratch under a block of lanes
 UNBINNED = -1
 
 
@@ -31,11 +30,6 @@ def sweep_terms(
     """
     codes = shard.codes[:0] if first_axis == UNBINNED else shard.codes[first_axis:]
     return _sweep_terms(basis, grid, parents, lanes, centre, shard.x, codes, shard.y, shard.w, shard.counts)
-
-
-def sweep_directions(shard: Shard, basis: Basis, grid: Grid, first_axis: int, parents: Ints, mix: Floats) -> Floats:
-    """The (parents, bins, 4) moments against two lanes, the combinations of the terms in the (2, terms) `mix`."""
-    return _sweep_directions(basis, grid, parents, mix, shard.x, shard.codes[first_axis:], shard.w)
 
 
 @kernel
@@ -70,7 +64,7 @@ def _sweep_terms(
                 own[0, i], own[1, i], own[2, i] = weighted, weighted * scale[i], counts[rows[i]]
             _fill_lanes(basis, lanes, centre, x, y, rows, gathered, values)
             if fine:
-                _add_window(grid, x, rows, own, values, outer, sums, own_sums)
+                add_window(grid, x, rows, own, values, outer, sums, own_sums)
                 continue
             for lane in range(0, padded, LANES):
                 for i in range(0, len(rows), LANES):
@@ -79,7 +73,7 @@ def _sweep_terms(
                 locate(grid, a, x, codes, rows, slots, offsets)
                 _scatter(sums, slots[: len(rows)], offsets, turned)
                 for i in range(len(rows) if len(centre) else 0):
-                    _add_square(own_sums, slots[i], offsets[i], own[1, i], own[2, i])
+                    add_square(own_sums, slots[i], offsets[i], own[1, i], own[2, i])
     half, spare = moments.shape[2] // 2, len(values) - SPARE
     for lane in range(half * fine):
         for side in range(2):
@@ -134,113 +128,3 @@ def _scatter(sums: Floats, slots: Indexes, offsets: Floats, lanes: Floats) -> No
     else:
         for i in range(len(slots)):
             add_lanes(sums, slots[i], lanes, i, offsets[i])
-
-
-@subkernel
-def _add_square(sums: Floats, slot: int, offset: float, square: float, count: float) -> None:
-    add_products(sums, slot, (square, square, square * offset, count), (1.0, offset, offset, 1.0))
-    if offset == 0:
-        sums[slot, 4] += count
-
-
-@subkernel
-def _add_window(
-    grid: Grid, x: Floats, rows: Indexes, own: Floats, values: Floats, outer: Floats, sums: Floats, squares: Floats
-) -> None:
-    """Adds rows to a fine grid. Nearly all lie in its two outer bins, whose sums are dot products and need no stores.
-
-    The last `SPARE` rows of `values` are scratch.
-    """
-    size, half, last, spare = len(rows), sums.shape[1] // 2, len(sums) - 1, len(values) - SPARE
-    column, fill, least, most = x[grid.axes[0, 0]], grid.fills[0], grid.origins[0], grid.origins[last]
-    position = values[-1, :size]
-    weighted, square, count = own[0, :size], own[1, :size], own[2, :size]
-    for i in range(size):
-        position[i] = column[rows[i]] if column[rows[i]] == column[rows[i]] else fill
-    for side in range(2):
-        slot, edge, plain, shifted = (
-            side * last,
-            most if side else least,
-            values[spare + 2 * side],
-            values[spare + 2 * side + 1],
-        )
-        low, high = (most, np.inf) if side else (-np.inf, least if least < most else np.nextafter(most, -np.inf))
-        for i in range(size):
-            part = weighted[i] * ((low <= position[i]) & (position[i] <= high))
-            plain[i], shifted[i] = part, part * (position[i] - edge)
-        for i in range(size, size + LANES):
-            plain[i] = shifted[i] = 0.0
-        sums_of_squares = _outer_squares(position, low, high, edge, square, count)
-        for k in range(5):
-            squares[slot, k] += sums_of_squares[k]
-    for lane in range(0, half, TALL):
-        add_tile(outer, values, lane, spare, (size + LANES - 1) // LANES * LANES)
-    for i in range(size):
-        if min(position[i] - least, most - position[i]) > 0:  # one branch, and a predictable one
-            slot = inner_bin(grid, position[i])
-            offset = position[i] - grid.origins[slot]
-            _add_square(squares, slot, offset, square[i], count[i])
-            for lane in range(half):
-                sums[slot, lane] += weighted[i] * values[lane, i]
-                sums[slot, half + lane] += weighted[i] * values[lane, i] * offset
-
-
-@summing
-def _outer_squares(
-    position: Floats, low: float, high: float, edge: float, square: Floats, count: Floats
-) -> tuple[float, float, float, float, float]:
-    """What `_add_square` would gather from the rows between `low` and `high`."""
-    mass = first = second = rows = ties = 0.0
-    for i in range(len(position)):
-        inside, offset = (low <= position[i]) & (position[i] <= high), position[i] - edge
-        part, number = square[i] if inside else 0.0, count[i] if inside else 0.0
-        mass, first, second = mass + part, first + part * offset, second + part * offset * offset
-        rows, ties = rows + number, ties + (number if offset == 0 else 0.0)
-    return mass, first, second, rows, ties
-
-
-@kernel
-def _sweep_directions(
-    basis: Basis, grid: Grid, parents: Ints, mix: Floats, x: Floats, codes: Codes, w: Floats
-) -> Floats:
-    terms, axes, block = mix.shape[1], len(grid.axes), min(2 * BLOCK, len(w)) + 8
-    moments, values, mixed = (
-        np.zeros((len(parents), len(grid.origins), 4)),
-        np.empty((terms, block)),
-        np.empty((2, block)),
-    )
-    support, sizes = np.empty((len(parents) + 1, block), np.uint32), np.empty(len(parents), np.int64)
-    slots, offsets = np.empty((TILE, block), np.uint32), np.empty((TILE, block))
-    for start in range(0, len(w), 2 * BLOCK):
-        weights, one, two, every = w[start : start + 2 * BLOCK], mixed[0], mixed[1], support[-1]
-        for i in range(len(weights)):
-            one[i], two[i], every[i] = 0.0, 0.0, start + i
-        for term in range(terms):
-            row, first, second = values[term, : len(weights)], mix[0, term], mix[1, term]
-            evaluate_term(basis, term, x, start, row)
-            for i in range(len(row)):
-                one[i] += first * row[i]
-                two[i] += second * row[i]
-        for k in range(len(parents)):
-            row, rows, size = values[parents[k]], support[k], np.uint64(0)
-            for i in range(len(weights)):
-                row[i] *= weights[i]
-                rows[size] = i
-                size += np.uint64(row[i] != 0)
-            sizes[k] = size
-        for lead in range(0, axes, TILE):
-            width = min(TILE, axes - lead)
-            for a in range(width):
-                locate(grid, lead + a, x, codes, every[: len(weights)], slots[a], offsets[a])
-            for k in range(len(parents)):
-                _scatter_tile(moments[k], support[k, : sizes[k]], values[parents[k]], mixed, slots[:width], offsets)
-    return moments
-
-
-@subkernel
-def _scatter_tile(sums: Floats, rows: Indexes, parent: Floats, lanes: Floats, slots: Indexes, offsets: Floats) -> None:
-    for k in range(len(rows)):
-        i = rows[k]
-        first, second = parent[i] * lanes[0, i], parent[i] * lanes[1, i]
-        for a in range(len(slots)):
-            add_products(sums, slots[a, i], (first, second, first, second), (1.0, 1.0, offsets[a, i], offsets[a, i]))
