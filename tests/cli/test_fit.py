@@ -174,3 +174,17 @@ def test_help_imports_no_numerical_library():
     assert "--target" in done.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "numba", "sklearn", "duckdb", "pyarrow"}
+
+
+def test_full_prints_what_show_does(cli, cars):
+    printed = cli(
+        "fit", cars, "-t", "mpg", "--no-prune", "--max-degree", 2, "--tol", 0, "--full", "-o", "m.json"
+    ).stdout
+    assert printed == cli("show", "m.json", "--full").stdout != cli("show", "m.json").stdout
+
+
+def test_a_long_path_is_named_whole(cli, cars):
+    name = "long" * 30 + ".json"
+    assert name in cli("fit", cars, "-t", "mpg", "--model", "linear", "-o", name).stderr
+    assert name in cli("show", name + "x", status=2).stderr
+    assert name in cli("export", name, "-o", name + ".py").stderr

@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import hingefit
+from hingefit.estimators import tuned
 
 FIT = ("fit", "t.csv", "-t", "y")
 
@@ -102,3 +103,19 @@ def test_compare_classes(cli, table):
 )
 def test_refusals(cli, arguments, message):
     assert message in cli(*arguments.split(), "t.csv", "-t", "y", status=2).stderr
+
+
+@pytest.mark.parametrize(("rows", "held_out", "folds"), [(100, 100, 10), (1000, 200, 1)])
+def test_tuning_counts_each_held_out_row_once(cli, monkeypatch, rows, held_out, folds):
+    monkeypatch.setattr(tuned, "ENOUGH", 200)
+    pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 2)), columns=["x", "y"]).to_csv("t.csv", index=False)
+    score = cli(*FIT, "--json", "-o", "m.json")["held_out"]["random"]
+    assert (score["rows"], score["folds"]) == (held_out, folds)
+    assert f"on {held_out} rows (also used for tuning" in cli("show", "m.json").stdout
+
+
+@pytest.mark.parametrize("model", ["mars", "bagged"])
+def test_a_tiny_table_claims_no_held_out_score(cli, save, model):
+    save("x,y\n1,2\n2,7\n3,1\n4,8\n")
+    assert cli(*FIT, "--model", model, "--json", "-o", "m.json")["held_out"] == {}
+    assert "held-out R²  unknown: too few rows (4)" in cli("show", "m.json").stdout

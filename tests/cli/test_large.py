@@ -89,6 +89,14 @@ def test_same_refusal_as_in_memory(cli, table, column, rows, value, said):
     assert found.stderr.splitlines()[-1] == expected.stderr.splitlines()[-1]
 
 
+@pytest.mark.parametrize("cell", ["-200", "l2.5"])
+def test_a_code_or_a_stray_word_in_text_is_named(cli, table, cell):
+    table.assign(a=table.a.astype(str).mask(table.index % 700 == 5, cell)).to_csv("t.csv", index=False)
+    expected, found = (cli("fit", "t.csv", "-t", "y", *more, status=2).stderr for more in ((), TINY))
+    assert f"--na={cell}" in found
+    assert found == expected
+
+
 def test_round_extreme_near_the_other_values_is_no_code(cli, table):
     table.loc[[5, 1500], "a"], table.loc[1001, "a"] = 100, 97.5
     table.to_parquet("t.parquet")

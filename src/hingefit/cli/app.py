@@ -13,6 +13,7 @@ from hingefit.cli.tables.options import ReadOptions
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder, or - for stdin.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that fit saved.")]
 Interval = Annotated[float | None, Option(metavar="LEVEL", help="Add the ends of a prediction interval, such as 0.9.")]
+Full = Annotated[bool, Option("--full", help="Show every term.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, for programs.")]
 
 app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -45,6 +46,7 @@ def fit(
     *,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model as JSON.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report on the model.")] = None,
+    full: Full = False,
     as_json: Json = False,
     settings: Settings,
     reading: ReadOptions,
@@ -53,7 +55,7 @@ def fit(
     """Fit a model to a table and print it."""
     from hingefit.cli.fit import run
 
-    run(data, roles, settings, reading, output, as_json, resources, report)
+    run(data, roles, settings, reading, output, as_json, resources, report, full)
 
 
 @app.command(cls=Sectioned)
@@ -108,7 +110,7 @@ def score(
 
 @app.command()
 @command
-def show(model: ModelFile, *, full: Annotated[bool, Option("--full", help="Show every term.")] = False) -> None:
+def show(model: ModelFile, *, full: Full = False) -> None:
     """Print a saved model."""
     from hingefit.cli.saved import load
     from hingefit.cli.terminal import result

@@ -12,6 +12,7 @@ from hingefit.cli.large import open_training
 from hingefit.cli.models import as_options, choose_estimator
 from hingefit.cli.options import Resources, Roles, Settings
 from hingefit.cli.report import check_report, write_report
+from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.terminal import json_result, note, result, watching
 from hingefit.cli.training import Training
@@ -32,6 +33,7 @@ def run(
     as_json: bool,
     resources: Resources,
     page: Path | None,
+    full: bool,
 ) -> None:
     """Say what was read, fit, save, and print the model."""
     if output:
@@ -55,8 +57,8 @@ def run(
             raise InputError(as_options(str(error))) from None
         scores = held_out_scores(estimator, training, ranked=bool(ranking))
         found = {"held_out": scores, "leaks": leaks} | ({"ranking": ranking} if ranking else {})
-        report = _report(estimator, training, settings) | found if as_json else None
-        summary = None if as_json else estimator.summary()
+        report = _as_json(estimator, training, settings) | found if as_json else None
+        summary = None if as_json else estimator.summary(full=full)
         if page:
             write_report(estimator, training, page)
 
@@ -70,7 +72,7 @@ def run(
         if table := score_table(scores):
             result(f"\n{table}")
     if output:
-        note(f'Saved the model to "{output}".')
+        note(f"Saved the model to {quoted(output)}.")
 
 
 def _rank(training: Training, estimator: Any) -> dict[str, float]:
@@ -82,7 +84,7 @@ def _rank(training: Training, estimator: Any) -> dict[str, float]:
     return dict(zip(ranking["column"].tolist(), ranking["r2"].tolist(), strict=True))
 
 
-def _report(estimator: Any, training: Training, settings: Settings) -> dict[str, Any]:
+def _as_json(estimator: Any, training: Training, settings: Settings) -> dict[str, Any]:
     record, targets = estimator.record_, training.targets
     report = {
         "model": settings.model,

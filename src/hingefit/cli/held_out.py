@@ -13,10 +13,11 @@ from hingefit.cli.training import Training
 from hingefit.errors import InputError
 from hingefit.estimators.validation import validate
 from hingefit.explain.document import Table
+from hingefit.explain.tuning import tuning_score
 
 LATEST = 0.2  # of the rows, as many as one of five random folds
 
-Scores = dict[str, dict[str, Any]]  # by the rows that were held out
+HeldOutScores = dict[str, dict[str, Any]]  # by the rows that were held out
 
 HELD_OUT = {
     "random": "random rows",
@@ -26,7 +27,7 @@ HELD_OUT = {
 }
 
 
-def held_out_scores(estimator: Any, training: Training, ranked: bool) -> Scores:
+def held_out_scores(estimator: Any, training: Training, ranked: bool) -> HeldOutScores:
     """Of a fitted estimator. `ranked` says that its predictor was chosen on the same rows."""
 
     def score(rows: Training = training, **folds: Any) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def held_out_scores(estimator: Any, training: Training, ranked: bool) -> Scores:
         return scores
 
 
-def score_table(scores: Scores) -> str:
+def score_table(scores: HeldOutScores) -> str:
     """Empty where the model's summary says it all."""
     if set(scores) <= {"random"}:
         return ""
@@ -84,15 +85,12 @@ def has_other_loss(estimator: Any) -> bool:
     return getattr(estimator, "loss", "squared_error") != "squared_error"
 
 
-def _from_tuning(estimator: Any, training: Training) -> Scores:
-    if tuning := getattr(estimator.record_, "tuning", None):
-        folds, r2 = tuning.folds, tuning.r2
-    elif search := getattr(estimator.record_, "search", None):
-        folds, r2 = search.folds, search.r2[0]
-    else:
+def _from_tuning(estimator: Any, training: Training) -> HeldOutScores:
+    if not (score := tuning_score(estimator.record_)):
         return {}
     figure = "deviance_explained" if has_other_loss(estimator) else "r2"
-    return {"random": {"rows": len(training.data), "folds": folds, figure: r2, "used_for_tuning": True}}
+    rows = score.rows or len(training.data)
+    return {"random": {"rows": rows, "folds": score.folds, figure: score.r2, "used_for_tuning": True}}
 
 
 def _latest(times: Any) -> tuple[Any, Any]:

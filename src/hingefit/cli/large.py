@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from hingefit.cli.options import Resources, Roles
 from hingefit.cli.resources import connected, memory_budget
-from hingefit.cli.tables.columns import Column
-from hingefit.cli.tables.excerpt import Excerpt
+from hingefit.cli.tables.columns import ColumnReader
+from hingefit.cli.tables.excerpt import ExcerptBuilder
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_excerpt, serial_date_note
 from hingefit.cli.tables.table import HELD_BYTES, Table, open_table
@@ -108,23 +108,23 @@ class StreamedTraining(Training):
         return (Training(*self)._replace(data=batch, rows_left_out={}) for batch in self.data.read())
 
 
-def _stream(table: Table, columns: Sequence[Column], blank: Training, client: Any) -> Training:
+def _stream(table: Table, columns: Sequence[ColumnReader], blank: Training, client: Any) -> Training:
     """Makes the checks of `read_training` in one pass."""
 
     def read() -> Iterator[pa.Table]:
         return map(pa.table, table.batches(columns))
 
-    excerpts = {column: Excerpt(table.rows) for column in range(len(columns)) if columns[column].kind != "category"}
+    builders = {j: ExcerptBuilder(table.rows) for j, column in enumerate(columns) if column.kind != "category"}
     flawed, first = False, 0
     for batch in read():
-        list(table.pool.map(Excerpt.add, excerpts.values(), batch.select(list(excerpts)).columns))
+        list(table.pool.map(ExcerptBuilder.add, builders.values(), batch.select(list(builders)).columns))
         flawed |= any(column.null_count for column in batch.columns)
         if blank.weights:
             check_weights(table, blank.weights, batch[blank.weights], first)
             flawed |= not np.asarray(batch[blank.weights]).all()
         first += len(batch)
-    for j, excerpt in excerpts.items():
-        found = excerpt.result()
+    for j, builder in builders.items():
+        found = builder.result()
         check_excerpt(table, columns[j], found)
         if columns[j].name in blank.kinds and (remark := serial_date_note(columns[j], found.values)):
             table.notes.append(remark)

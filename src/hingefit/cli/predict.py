@@ -12,7 +12,8 @@ from hingefit.cli.tables.names import folded, quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.table import open_table
 from hingefit.cli.tables.write import as_text, write_table, writer_for
-from hingefit.cli.terminal import counted, note, watching
+from hingefit.cli.terminal import note, watching
+from hingefit.wording import counted
 
 
 def run(model: Path, data: Path, reading: ReadOptions, output: Path | None, level: float | None) -> None:
@@ -42,7 +43,7 @@ def run(model: Path, data: Path, reading: ReadOptions, output: Path | None, leve
             write_table(output, header + added, batches())
     note(*predictor.notes())
     if output:
-        note(f'Wrote {counted(table.rows)} to "{output}".')
+        note(f"Wrote {counted(table.rows, 'row')} to {quoted(output)}.")
 
 
 def _unused(name: str, taken: list[str]) -> str:

@@ -11,11 +11,11 @@ from hingefit.cli.tables.cells import Cells, Mask
 from hingefit.cli.tables.columns import TYPES
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.table import Table
-from hingefit.cli.terminal import counted
 from hingefit.data.column import Column, Floats, label
 from hingefit.data.frame import read_frame
 from hingefit.estimators.base import check_level
 from hingefit.model.model import ConformalIntervals
+from hingefit.wording import counted
 
 NO_PREDICTION = "no prediction, since this model has no rule for that"
 
@@ -31,10 +31,7 @@ class Predictor:
             check_level(model, level)
             used |= set(model.intervals.spread.used) if isinstance(model.intervals, ConformalIntervals) else set()
         self._used: list[Column] = [column for j, column in enumerate(model.columns) if j in used]
-        self._columns = [
-            table.column(column.name, column.kind, [label(level) for level in column.levels if level is not None])
-            for column in self._used
-        ]
+        self._columns = list(map(table.as_trained, self._used))
         self._remarks: dict[tuple[str, str], tuple[int, str]] = {}  # (remark, outcome) to (rows, first of them)
 
     @property
@@ -82,7 +79,7 @@ class Predictor:
     def notes(self) -> list[str]:
         """One line for each kind of remark so far."""
         return [
-            f"{counted(count)} with {remark} (first: {first}): {outcome}."
+            f"{counted(count, 'row')} with {remark} (first: {first}): {outcome}."
             for (remark, outcome), (count, first) in self._remarks.items()
         ]
 

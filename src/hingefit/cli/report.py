@@ -18,11 +18,12 @@ from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_suspects
 from hingefit.cli.tables.table import Table, open_table
-from hingefit.cli.terminal import counted, note, watching
+from hingefit.cli.terminal import note, watching
 from hingefit.cli.training import Training, check_weights, order_columns
 from hingefit.data.column import label
 from hingefit.errors import InputError
 from hingefit.model.model import Model
+from hingefit.wording import counted
 
 SAMPLED = 50_000  # rows of a table that does not fit in memory
 
@@ -72,7 +73,7 @@ def _read(table: Table, model: Model, options: Reporting) -> Training:
     classes = list(map(label, model.classes))
     names = (options.target,) if options.target else model.targets
     targets = [table.column(name, "category" if classes else "number", classes) for name in names]
-    columns = [*targets, *(table.column(c.name, c.kind, [label(v) for v in c.levels if v is not None]) for c in known)]
+    columns = [*targets, *map(table.as_trained, known)]
     columns += [table.column(options.weights, "number")] if options.weights else []
     columns += order_columns(table, options.time, options.group)
     columns = list({column.name: column for column in reversed(columns)}.values())[::-1]
@@ -94,5 +95,5 @@ def _sample(batches: Iterable[pa.Table], rows: int) -> pa.Table:
     rng = np.random.default_rng(0)
     data = pa.concat_tables(batch.filter(rng.random(len(batch)) * rows < SAMPLED) for batch in batches)
     if len(data) < rows:
-        note(f"The report shows a sample of {counted(len(data))}, since all {rows:,} do not fit in memory.")
+        note(f"The report shows a sample of {counted(len(data), 'row')}, since all {rows:,} do not fit in memory.")
     return data.unify_dictionaries()

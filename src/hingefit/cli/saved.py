@@ -38,10 +38,10 @@ def save(estimator: Any, options: ReadOptions, path: Path, **roles: str | None) 
 def load(path: Path) -> Saved:
     """Read a file that `save` or the library wrote."""
     if path.name.lower().endswith(TABLE_ENDINGS):
-        raise InputError(f'"{path}" is a table where a model is expected. Name the model first, then the data.')
+        raise InputError(f"{quoted(path)} is a table where a model is expected. Name the model first, then the data.")
     if not path.is_file():
         raise InputError(
-            f'There is no model file "{path}". Save one with: hingefit fit DATA --target COL --output FILE'
+            f"There is no model file {quoted(path)}. Save one with: hingefit fit DATA --target COL --output FILE"
         )
     estimator, document = base.load(path), read_document(path)
     return Saved(estimator, [str(value) for value in document.get("na", [])], document.get("roles", {}))

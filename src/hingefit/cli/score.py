@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from hingefit.cli import saved
 from hingefit.cli.predictor import Predictor
-from hingefit.cli.tables.columns import Column
+from hingefit.cli.tables.columns import ColumnReader
 from hingefit.cli.tables.names import listing, quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_suspects
 from hingefit.cli.tables.table import Table, open_table
-from hingefit.cli.terminal import counted, json_result, note, result, watching
+from hingefit.cli.terminal import json_result, note, result, watching
 from hingefit.cli.training import check_weights
 from hingefit.data.column import Floats, label
 from hingefit.data.frame import read_frame
@@ -24,6 +24,7 @@ from hingefit.errors import InputError
 from hingefit.estimators.scores import LEAST_CHANCE, class_scores, deviance_scores, regression_scores
 from hingefit.explain import document
 from hingefit.model.model import Model
+from hingefit.wording import counted
 
 HEADINGS = {
     "r2": "R²",
@@ -63,7 +64,7 @@ def run(
     if not scored.any():
         raise InputError(f"No row of {table.label} has {wanted}.")
     if not scored.all():
-        note(f"Scored the {scored.sum():,} of {counted(len(y))} that have {wanted}.")
+        note(f"Scored the {scored.sum():,} of {counted(len(y), 'row')} that have {wanted}.")
     amounts = np.asarray(known.columns[-1])[scored] if exposure else None
     scores = _scores(estimator, y[scored], predicted[scored], w[scored], amounts)
     if math.isnan(scores["r2"]):
@@ -95,7 +96,7 @@ def _scores(estimator: Any, y: Floats, predicted: Floats, w: Floats, exposure: F
     return scores
 
 
-def _target(table: Table, name: str, model: Model) -> Column:
+def _target(table: Table, name: str, model: Model) -> ColumnReader:
     if any(isinstance(each, str | bool) for each in model.classes):
         return table.column(name, "category", list(map(label, model.classes)))
     return table.column(name, "number")
@@ -110,7 +111,7 @@ def _codes(values: pa.ChunkedArray, name: str, model: Model) -> Floats:
             classes = listing(list(map(label, model.classes)))
             raise InputError(f"{quoted(name)} holds values such as {first}, but the model's classes are {classes}.")
         note(
-            f"{counted(int(new.sum()))} with a class that the model does not have (first: {first}): "
+            f"{counted(int(new.sum()), 'row')} with a class that the model does not have (first: {first}): "
             f"counted as wrong, with a probability of {LEAST_CHANCE:g}."
         )
     return np.where(new, len(model.classes), codes)

@@ -49,11 +49,6 @@ def note(*texts: str) -> None:
         print(plain(text), file=sys.stderr)
 
 
-def counted(count: int, noun: str = "row") -> str:
-    """As in `1 row` or `1,200 rows`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 class _Watcher(Listener):
     def __init__(self, stack: ExitStack) -> None:
         self._stack, self._lock, self._start = stack, threading.Lock(), time.monotonic()

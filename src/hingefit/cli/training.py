@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.options import Roles
-from hingefit.cli.tables.columns import Column
+from hingefit.cli.tables.columns import ColumnReader
 from hingefit.cli.tables.names import listing, quoted
 from hingefit.cli.tables.suspects import check_suspects, serial_date_note
 from hingefit.cli.tables.table import Table
-from hingefit.cli.terminal import counted
 from hingefit.errors import InputError
 from hingefit.estimators.validation import find_leaks
 from hingefit.metrics import r2_score
+from hingefit.wording import counted
 
 PLURALS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 
@@ -87,7 +87,7 @@ class Training(NamedTuple):
     def describe(self, label: str) -> str:
         """What was read, for the user to check."""
         total = len(self.data) + sum(self.rows_left_out.values())
-        lines = [f"Using {len(self.data):,} of {counted(total)} in {label}. {self._rows_note()}".strip()]
+        lines = [f"Using {len(self.data):,} of {counted(total, 'row')} in {label}. {self._rows_note()}".strip()]
         lines += [f"  {PLURALS[kind]}: {listing(names)}" for kind, names in _grouped(self.kinds).items()]
         lines += [f"  Left out ({why}): {listing(names)}" for why, names in _grouped(self.columns_left_out).items()]
         return "\n".join(lines)
@@ -108,7 +108,7 @@ def read_training(table: Table, roles: Roles) -> Training:
     return blank._replace(data=data)
 
 
-def choose_columns(table: Table, roles: Roles) -> tuple[list[Column], Training]:
+def choose_columns(table: Table, roles: Roles) -> tuple[list[ColumnReader], Training]:
     """The columns to read, and their roles as a `Training` that has no data yet."""
     targets = tuple(dict.fromkeys(map(table.find, roles.target)))
     weights, exposure, time, group = (
@@ -127,7 +127,7 @@ def choose_columns(table: Table, roles: Roles) -> tuple[list[Column], Training]:
     return list(columns.values()), blank
 
 
-def order_columns(table: Table, time: str | None, group: str | None) -> list[Column]:
+def order_columns(table: Table, time: str | None, group: str | None) -> list[ColumnReader]:
     """How to read the column of --time or --group."""
     if time is not None and group is not None:
         raise InputError("Give --time or --group, not both.")
@@ -145,7 +145,7 @@ def check_weights(table: Table, name: str, weights: pa.ChunkedArray, first: int 
         raise InputError(f"The weights {quoted(name)} have the negative value {weights[row]} in {where}.")
 
 
-def _targets(table: Table, roles: Roles, names: tuple[str, ...]) -> tuple[list[Column], bool]:
+def _targets(table: Table, roles: Roles, names: tuple[str, ...]) -> tuple[list[ColumnReader], bool]:
     """How to read the targets, and whether they are classes."""
     declared = set(map(table.find, roles.categorical))
     columns = [table.column(name, None if name in declared or _is_text(table, name) else "number") for name in names]

@@ -21,6 +21,7 @@ from hingefit.estimators.scores import Scores
 from hingefit.estimators.tuned import BaggedMARSRegressor, MARSClassifierCV, MARSRegressorCV
 from hingefit.estimators.validation import Learner, Trial, constant, learner, pooled, try_fold
 from hingefit.explain.document import Document, Table, Text
+from hingefit.wording import counted
 
 # Each figure's heading and format.
 SHOWN = {
@@ -57,7 +58,7 @@ class Comparison(dict[str, NDArray[Any]]):
         return Document(
             table,
             Text(
-                f"Scores are over {self.rows:,} held-out rows in {self.folds} fold{'s' * (self.folds > 1)}, and ± is "
+                f"Scores are over {counted(self.rows, 'held-out row')} in {counted(self.folds, 'fold')}, and ± is "
                 "the standard deviation between folds. Models are tuned inside each fold. Size counts terms or leaves. "
                 + (last if "coverage" in self else "R² is the share of deviance explained.")
             ),

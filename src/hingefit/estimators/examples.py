@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.batches import Batches
-from hingefit.data.column import Column, Floats, Level
+from hingefit.data.column import Column, Floats, Ints, Level
 from hingefit.data.dataset import Reading, open_dataset
 from hingefit.data.folds import Fold, TimeFolds, make_folds, read_groups
 from hingefit.data.frame import check_alignment, read_frame
 from hingefit.data.lazy import is_dask
 from hingefit.data.rows import Shard
+from hingefit.data.vector import Vector
 from hingefit.errors import InputError
 
 FOLDS = 5
@@ -81,11 +82,7 @@ def read_examples(
     """The rows, and their folds: in time order given `time`, of whole groups given `groups`, and else at random."""
     if isinstance(X, Batches) or is_dask(X):
         raise InputError("Validation needs the rows in memory. Give it a sample of them.")
-    if time is not None and groups is not None:
-        raise InputError("Give groups or time, not both.")
-    if isinstance(cv, TimeFolds) and time is None:  # as in an estimator's `fit`
-        time, groups = np.arange(len(X)) if groups is None else groups, None
-    check_alignment(X=X, groups=groups, time=time)
+    groups, time = groups_or_time(cv, X, groups, time)
     with open_dataset(X, y, weights, reading) as dataset:
         shards = dataset.rows.reduce(lambda shard: [shard])
         x, targets, w = (np.concatenate([shard[k] for shard in shards], axis=-1).T for k in range(3))
@@ -93,7 +90,9 @@ def read_examples(
             targets = targets[:, 0].astype(int) if targets.shape[1] == 1 else targets.argmax(axis=1)
         height = dataset.size if dataset.kept is None else read_frame(y, "y", allow_vector=True).height
         members = None if groups is None else read_groups(groups, height, dataset.kept).values
-        times = None if time is None else _read_times(time, height, dataset.kept)
+        times = None if time is None else read_times(time, height, dataset.kept).values
+        if times is not None and len(np.unique(times)) < 2:
+            raise InputError("All rows have the same time, so there are no later rows to hold out.")
         if members is not None and len(np.unique(members)) < 2:
             raise InputError("All rows are in a single group, so no group can be held out.")
         if times is not None and (cv is None or isinstance(cv, int)):
@@ -122,10 +121,19 @@ def tuning_folds(time: Any = None, groups: Any = None) -> tuple[TimeFolds | None
     return None if time is None else time_folds(values), given
 
 
-def _read_times(time: Any, height: int, kept: Any) -> NDArray[Any]:
+def groups_or_time(cv: Any, X: Any, groups: Any, time: Any) -> tuple[Any, Any]:
+    """At most one of the two. Under `TimeFolds` the groups are times, as in an estimator's `fit`."""
+    if time is not None and groups is not None:
+        raise InputError("Give groups or time, not both.")
+    check_alignment(X=X, groups=groups, time=time)
+    if isinstance(cv, TimeFolds) and time is None:
+        return None, np.arange(len(X)) if groups is None else groups
+    return groups, time
+
+
+def read_times(time: Any, height: int, kept: Ints | None) -> Vector:
+    """Numbers or dates, for the `kept` of so many rows."""
     times = read_groups(time, height, kept, "time")
     if times.kind == "category":
         raise InputError("time must hold numbers or dates, but holds text.")
-    if len(np.unique(times.values)) < 2:
-        raise InputError("All rows have the same time, so there are no later rows to hold out.")
-    return times.values
+    return times

@@ -11,20 +11,21 @@ from sklearn.utils import check_random_state
 from hingefit.data.batches import Batches
 from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.dataset import Dataset, Reading, read_part
-from hingefit.data.folds import TimeFolds, read_groups
-from hingefit.data.frame import Frame, check_alignment
+from hingefit.data.folds import read_groups
+from hingefit.data.frame import Frame
 from hingefit.data.lazy import is_dask
 from hingefit.data.rows import LocalRows
 from hingefit.data.threads import Threads
 from hingefit.errors import InputError
 from hingefit.estimators.base import Estimator, check_number
+from hingefit.estimators.examples import groups_or_time, read_times
 from hingefit.explain import anova, tables
 from hingefit.explain.effects import Bootstrap
 from hingefit.explain.explanation import Explanation
 from hingefit.explain.sample import Sample
-from hingefit.explain.words import counted
 from hingefit.mars.bootstrap import Plan, Scheme, fixed_plan, periods, resample
 from hingefit.model.apply import apply
+from hingefit.wording import counted
 
 FEWEST_UNITS = 5  # rows, groups or periods to resample
 NOT_TRAINING = (
@@ -85,16 +86,10 @@ class Explaining(Estimator):
         seed = int(check_random_state(random_state).randint(2**30))
         with Threads(self.n_jobs) as threads:
             dataset, sample = self._read(X, y, sample_weight, threads)
-            check_alignment(X=X, groups=groups, time=time)
-            if isinstance(getattr(self, "cv", None), TimeFolds) and time is None:  # as in `fit`
-                time, groups = np.arange(len(X)) if groups is None else groups, None
-            if time is not None and groups is not None:
-                raise InputError("Give groups or time, not both.")
+            groups, time = groups_or_time(getattr(self, "cv", None), X, groups, time)
             units = None if groups is None else read_groups(groups, len(X), dataset.kept).values
             if time is not None:
-                times = read_groups(time, len(X), dataset.kept, "time")
-                if times.kind == "category":
-                    raise InputError("time must hold numbers or dates, but holds text.")
+                times = read_times(time, len(X), dataset.kept)
                 sample.times = Column("Time", times.kind), times.values.astype(float)
             bootstrap = self._bootstrap(dataset, sample, units, resamples, seed)
         return Explanation(sample, bootstrap._replace(level=float(level)), self.summary())

@@ -11,6 +11,7 @@ from hingefit.linear.influence import normal_intervals
 from hingefit.linear.record import Record, Search
 from hingefit.model.model import Model
 from hingefit.model.terms import Levels
+from hingefit.wording import counted, first_few
 
 MOST_NAMED = 20
 
@@ -32,11 +33,11 @@ def summarize(model: Model, record: Record, level: float = 0.95) -> Document:
         slopes = len(intervals.root) - inference.has_intercept(model)
         quality = [
             ["R²", f"{r_squared(s.r2[k])}, adjusted {r_squared(s.adjusted_r2[k])}"],
-            ["residual error", f"{number(s.sigma[k], 4)} on {intervals.freedom:,.12g} degrees of freedom"],
-            ["F", f"{number(s.f[k], 4)} for {slopes} term{'s' * (slopes != 1)}, p {_p(s.f_p[k])}"],
+            ["residual error", f"{number(s.sigma[k], 4)} on {counted(intervals.freedom, 'degree')} of freedom"],
+            ["F", f"{number(s.f[k], 4)} for {counted(slopes, 'term')}, p {_p(s.f_p[k])}"],
             ["AIC, BIC", f"{number(s.aic[k], 7)}, {number(s.bic[k], 7)}"],
         ]
-        heading = Heading(f"Least squares for {target}, on {record.n:,.12g} row{'s' * (record.n != 1)}")
+        heading = Heading(f"Least squares for {target}, on {counted(record.n, 'row')}")
         parts += [heading, Table(header, rows), Table([], quality, "<<")]
     if record.search:
         parts.append(Text(_search(model, record.search)))
@@ -45,8 +46,9 @@ def summarize(model: Model, record: Record, level: float = 0.95) -> Document:
 
 def _search(model: Model, search: Search) -> str:
     degrees = [f"{c.name} {d}" for c, d in zip(model.columns, search.degrees[0], strict=True) if not c.levels]
+    method = f"{search.folds}-fold cross-validation" if search.folds > 1 else "one set of held-out rows"
     return (
-        f"Degrees chosen among {search.tried:,} candidates by {search.folds}-fold cross-validation: "
+        f"Degrees chosen among {counted(search.tried, 'candidate')} by {method}: "
         f"{', '.join(degrees) or 'none'}. Held-out R² {r_squared(search.r2[0])}. "
         "The p-values and intervals do not allow for this choice."
     )
@@ -56,11 +58,12 @@ def _notes(model: Model, record: Record, names: list[str]) -> Iterator[str]:
     dummies = {(f.column, f.codes[0]) for term in model.terms for f in term if isinstance(f, Levels)}
     categories = [model.columns[j] for j in sorted({j for j, _ in dummies}) if (j, 0) not in dummies]
     if categories:
-        yield f"Baseline levels: {_listed([f'{column.name} = {column.show(0)}' for column in categories])}."
+        baselines = [f"{column.name} = {column.show(0)}" for column in categories]
+        yield f"Baseline levels: {first_few(baselines, MOST_NAMED)}."
     if any(model.columns[j].kind == "date" for j in model.used):
         yield "Dates count in days."
     if record.aliased:
-        dropped = _listed([names[t] for t in record.aliased])
+        dropped = first_few([names[t] for t in record.aliased], MOST_NAMED)
         yield f"Dropped as constant, or as a combination of earlier terms: {dropped}."
     if not inference.has_intercept(model):
         yield "Without an intercept, R² and F compare the fit with zero, not with the mean."
@@ -76,11 +79,6 @@ def _notes(model: Model, record: Record, names: list[str]) -> Iterator[str]:
         yield "No term is left to test, so F is undefined (NaN)."
     if record.robust and np.isnan(np.delete(record.robust.stderr, record.aliased, axis=0)).any():
         yield "HC3 errors are NaN for terms that rest on a row of leverage one, such as the only row of a level."
-
-
-def _listed(items: list[str]) -> str:
-    more = len(items) - MOST_NAMED
-    return ", ".join(items[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _p(value: float) -> str:

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from hingefit.explain.anova import group_name, groups, in_terms, ranked
 from hingefit.explain.document import Document, Heading, Lines, Part, Table, Text, number, r_squared
 from hingefit.explain.segments import segments
-from hingefit.explain.words import counted, loss_name, output_names, percent, scale_name, scale_note, size, target_names
+from hingefit.explain.tuning import CAVEAT, tuning_score
+from hingefit.explain.words import loss_name, output_names, percent, scale_name, scale_note, size, target_names
 from hingefit.model.model import Model
 from hingefit.model.record import STOP_REASONS, MARSRecord
 from hingefit.model.terms import Hinge, knots_by_column, name_term
+from hingefit.wording import counted
 
 SCREEN = 50  # lines
 # What a short summary shows at most.
@@ -43,9 +45,9 @@ def _quality(model: Model, record: MARSRecord) -> list[list[str]]:
     tuning, deviance = record.tuning, f" (the share of deviance explained, under the {loss_name(record.loss)})"
     rows = [["R²", f"{r_squared(record.r2)} on the training rows{deviance * (record.loss != 'squared_error')}"]]
     if tuning:
-        whose = "one model, " * (record.members > 1)
-        phrase = f"({whose}{tuning.folds} fold{'s' * (tuning.folds > 1)}; also used for tuning, so a little optimistic)"
-        rows.append(["held-out R²", f"{r_squared(tuning.r2)} {phrase}"])
+        held_out, whose = counted(tuning.rows, "row"), "one model; " * (record.members > 1)
+        phrase = f"{r_squared(tuning.r2)} on {held_out} ({whose}{CAVEAT})"
+        rows.append(["held-out R²", phrase if tuning_score(record) else f"unknown: too few rows ({tuning.rows})"])
     terms, columns = size(model)
     extent = f"{counted(terms, 'term')} {columns}" + f", of degree {max(map(len, model.terms))}" * bool(terms)
     if record.members > 1:

@@ -21,9 +21,11 @@ from hingefit.explain.canvas import axes
 from hingefit.explain.document import Part, Table, number, r_squared
 from hingefit.explain.effects import Effect, is_curved, pairs
 from hingefit.explain.mars import equation
-from hingefit.explain.words import counted, loss_name, output_names, percent, scale_name, scale_note, size, target_names
+from hingefit.explain.tuning import CAVEAT, tuning_score
+from hingefit.explain.words import loss_name, output_names, percent, scale_name, scale_note, size, target_names
 from hingefit.files import replacing
 from hingefit.model.record import MARSRecord
+from hingefit.wording import counted
 
 if TYPE_CHECKING:
     from hingefit.explain.explanation import Explanation
@@ -109,15 +111,10 @@ def _figures(ex: "Explanation") -> Iterator[tuple[str, str, str]]:
         for name, score in ex.sample.scores(k).items():
             shown = _score(score) if name == "R²" else _round(score) if name in ("RMSE", "log loss") else f"{score:.1%}"
             yield shown, name + f" of {target}" * (len(model.targets) > 1), where
-    held_out = None
-    if isinstance(record, MARSRecord):
-        held_out = record.tuning.r2 if record.tuning else None
-    elif record.search:
-        held_out = record.search.r2[0]
-    if held_out is not None:
+    if held_out := tuning_score(record):
         name = "held-out R²" if ex.sample.loss_name == "squared_error" else "held-out deviance explained"
         single = "of one model; " * (isinstance(record, MARSRecord) and record.members > 1)
-        yield _score(held_out), name, f"{single}also used for tuning, so a little optimistic"
+        yield _score(held_out.r2), name, single + CAVEAT
     terms, columns = size(model)
     yield f"{terms:,}", "term" if terms == 1 else "terms", columns
 

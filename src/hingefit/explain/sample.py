@@ -7,6 +7,7 @@ import numpy as np
 from hingefit.data.column import Column, Floats, Ints
 from hingefit.linear.losses import Binomial, Gamma, Loss, Multinomial, Poisson, Quantile
 from hingefit.linear.record import Record
+from hingefit.metrics import r2_score
 from hingefit.model.model import Model, inverse_link
 from hingefit.model.record import MARSRecord
 
@@ -74,8 +75,8 @@ class Sample:
         y = self.y[output]
         if self.loss_name == Quantile.name:
             return {"share below the prediction": self.mean(y < self.predicted[output])}
-        error, spread = self.mean((y - self.predicted[output]) ** 2), self.mean((y - self.mean(y)) ** 2)
-        return {"R²": 1 - error / spread if spread else np.nan, "RMSE": error**0.5}
+        r2 = r2_score(y, self.predicted[output], sample_weight=self.w)
+        return {"R²": r2, "RMSE": self.mean((y - self.predicted[output]) ** 2) ** 0.5}
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.w))

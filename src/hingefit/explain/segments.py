@@ -11,6 +11,7 @@ from hingefit.data.column import Column, Floats
 from hingefit.explain.anova import split, typical_row
 from hingefit.model.model import Model
 from hingefit.model.terms import Gap, knots_by_column
+from hingefit.wording import first_few
 
 FLAT = 1e-9  # of an effect's range: a smaller change is rounding
 CLOSE = 0.02  # of an effect's range: a bend that a shortened list may leave out
@@ -30,7 +31,7 @@ class Segment(NamedTuple):
             return " to ".join(column.show(value, 6 if full else 4) for value in self.values)
         labels = [column.show(code) for code in self.values]
         room = len(labels) if full else max(1, int((np.cumsum([len(s) + 2 for s in labels]) <= LEVEL_TEXT).sum()))
-        return ", ".join(labels[:room]) + (f" and {len(labels) - room:,} more" if len(labels) > room else "")
+        return first_few(labels, room)
 
 
 def segments(model: Model, j: int, counts: Floats | None, n: float, most: int | None = None) -> list[Segment]:

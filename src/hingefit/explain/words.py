@@ -3,6 +3,7 @@
 from hingefit.data.column import label
 from hingefit.explain.anova import in_terms
 from hingefit.model.model import Model
+from hingefit.wording import counted
 
 
 def output_names(model: Model) -> list[str]:
@@ -43,10 +44,6 @@ def size(model: Model) -> tuple[int, str]:
     """How many terms count, the constant apart, and in how many columns."""
     terms = sum(bool(term and coef.any()) for term, coef in zip(model.terms, model.coef, strict=True))
     return terms, f"in {len(in_terms(model)):,} of {counted(len(model.columns), 'column')}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:

@@ -17,7 +17,7 @@ TYPES = {"number": pa.float64(), "date": dates.TIMESTAMP, "category": pa.diction
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnReader:
     """How to read a column. Its survey has shown that every cell is a gap or can be read so."""
 
     name: str

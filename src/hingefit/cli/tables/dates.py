@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.tables.cells import flags, present
+from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.values import try_cast
 from hingefit.errors import InputError
 
@@ -39,7 +40,7 @@ def order_of(date_format: str) -> str:
         datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(date_format), date_format)
     except Exception as error:  # a repeated directive is an error of `re`
         raise InputError(
-            f'--date-format takes dmy, mdy, ymd or a pattern like %d/%m/%Y, not "{date_format}".'
+            f"--date-format takes dmy, mdy, ymd or a pattern like %d/%m/%Y, not {quoted(date_format)}."
         ) from error
     letters = date_format.lower().replace("%b", "%m")
     return "".join(sorted("ymd", key=lambda letter: letters.find(f"%{letter}")))

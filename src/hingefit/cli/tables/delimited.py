@@ -5,13 +5,10 @@ that it rejects, or in which a cell spans lines, goes to Python's strict `csv` i
 """
 
 import csv
-import gzip
 import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -24,11 +21,12 @@ import pyarrow.csv
 from hingefit.cli.tables.cells import Cells, Part, characters
 from hingefit.cli.tables.header import HEAD_ROWS, first_row, is_value, titles_note
 from hingefit.cli.tables.names import quoted
-from hingefit.cli.tables.options import MAX_CELL, MAX_LINE, ReadOptions
+from hingefit.cli.tables.options import MAX_CELL, ReadOptions
+from hingefit.cli.tables.text import SAMPLE, TextFile, encoding_of
 from hingefit.errors import InputError
+from hingefit.wording import counted
 
 BLOCK = 1 << 23  # characters split at once
-SAMPLE = 1 << 18  # bytes or characters decoded at once
 SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be inside a cell
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "whitespace": " ", r"\s+": " "}
 FENCE = "```"  # around a table copied from Markdown
@@ -37,7 +35,7 @@ FENCE = "```"  # around a table copied from Markdown
 def open_delimited(path: Path, label: str, options: ReadOptions) -> Part:
     """The file's layout, found from its first lines."""
     csv.field_size_limit(MAX_CELL)
-    text = _Text(path, label, options.encoding or _encoding(path, label))
+    text = TextFile(path, label, options.encoding or encoding_of(path, label))
     skip = options.skip or 0
     with text.open(skip) as stream:
         lines = _head(text.lines(stream))
@@ -53,64 +51,6 @@ def open_delimited(path: Path, label: str, options: ReadOptions) -> Part:
     start = records[first].last if options.header else records[first].first - 1
     layout = _Layout(text, sep, start, len(header), _extent(header if options.header else head[first]))
     return Part(label, header, [pa.string()] * len(header), layout.read, titles_note(head, first, label), sep)
-
-
-@contextmanager
-def _binary(path: Path, label: str) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
-        try:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file  # type: ignore[misc]
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{label} is a damaged or unfinished gzip file: {error}.") from error
-
-
-def _encoding(path: Path, label: str) -> str:
-    """The encoding, told from the first stretch that is not ASCII."""
-    with _binary(path, label) as file:
-        while (sample := file.read(SAMPLE)).isascii():
-            if not sample:
-                return "utf-8"
-        sample += file.readline(SAMPLE)  # finish the last character
-    import charset_normalizer
-
-    sample = sample[: len(sample) // 2 * 2] if sample.startswith(b"\xff\xfe") else sample
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    if (best := matches.best()) is None:
-        raise InputError(f"{label} is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding.")
-    return best.encoding
-
-
-@dataclass(frozen=True)
-class _Text:
-    """A file as lines of text."""
-
-    path: Path
-    label: str
-    encoding: str
-
-    @contextmanager
-    def open(self, skip: int) -> Iterator[IO[str]]:
-        with _binary(self.path, self.label) as file:
-            try:
-                stream = io.TextIOWrapper(file, self.encoding, newline="")
-            except LookupError as error:
-                raise InputError(f"--encoding {self.encoding} is not a known encoding.") from error
-            try:
-                if stream.read(1) != "\ufeff":
-                    stream.seek(0)
-                for _ in islice(self.lines(stream), skip):
-                    pass
-                yield stream
-            except UnicodeError as error:
-                raise InputError(
-                    f"{self.label} is not all {self.encoding}. Name its encoding with --encoding."
-                ) from error
-
-    def lines(self, stream: IO[str]) -> Iterator[str]:
-        while line := stream.readline(MAX_LINE + 1):
-            if len(line) > MAX_LINE:
-                raise InputError(f"{self.label} has a line longer than the limit of {MAX_LINE:,} characters.")
-            yield line
 
 
 def _head(lines: Iterator[str]) -> list[str]:
@@ -234,7 +174,7 @@ def _next_block(stream: IO[str], lines: Iterator[str]) -> bytes:
 class _Layout:
     """Where the cells are. A row may lack cells only beyond the `named` first, and may have only empty ones more."""
 
-    text: _Text
+    text: TextFile
     sep: str
     start: int  # lines before the data
     width: int
@@ -280,7 +220,7 @@ class _Layout:
             if len(row) != self.width:
                 if _filled(row) and (len(row) < self.named or _extent(row) > self.width):
                     raise InputError(
-                        f"Line {first} of {self.text.label} has {len(row)} cell{'s' * (len(row) > 1)} where the table "
+                        f"Line {first} of {self.text.label} has {counted(len(row), 'cell')} where the table "
                         f"has {self.width}: {quoted(self.sep.join(row))}. Fix or delete the line. "
                         "If the table is laid out otherwise, see --sep and --skip."
                     )

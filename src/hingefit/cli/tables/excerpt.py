@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 SAMPLED = 10_000  # rows, for the quartiles
 
 
-class Cited(NamedTuple):
+class Excerpt(NamedTuple):
     """Some of a column's cells, in order and ending with the last, or else all of them."""
 
     values: pa.ChunkedArray
@@ -29,7 +29,7 @@ class Cited(NamedTuple):
         return float(pc.sum(self.values).as_py() if self.total is None else self.total)
 
 
-class Excerpt:
+class ExcerptBuilder:
     """Keeps from each batch its two least and two greatest values, its last, and a thin sample."""
 
     def __init__(self, height: int) -> None:
@@ -53,6 +53,6 @@ class Excerpt:
         self._parts.append((cells.take(rows), rows + self._seen, np.array([counts[row] for row in rows])))
         self._seen += len(values)
 
-    def result(self) -> Cited:
+    def result(self) -> Excerpt:
         values, rows, counts = zip(*self._parts, strict=True)
-        return Cited(pa.chunked_array(values), np.concatenate(rows), np.concatenate(counts), self._total)
+        return Excerpt(pa.chunked_array(values), np.concatenate(rows), np.concatenate(counts), self._total)

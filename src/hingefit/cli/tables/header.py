@@ -7,6 +7,7 @@ from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import MAX_COLUMNS, ReadOptions
 from hingefit.cli.tables.values import GAPS
 from hingefit.errors import InputError
+from hingefit.wording import counted
 
 HEAD_ROWS = 200  # rows in which the header is sought
 NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[-+\d.,/:eETZ' \u00a0]*[%$€£¥)]?")
@@ -71,4 +72,4 @@ def _are_years(cells: list[str], below: list[dict[int, str]]) -> bool:
 def titles_note(head: Sequence[Sequence[str]], first: int, label: str) -> list[str]:
     """A note on the rows above the header, if they held anything."""
     count = sum(any(cell.strip() for cell in row) for row in head[:first])
-    return [f"Passed over {count} title row{'s' * (count > 1)} above the header of {label}."] if count else []
+    return [f"Passed over {counted(count, 'title row')} above the header of {label}."] if count else []

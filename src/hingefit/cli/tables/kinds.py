@@ -13,6 +13,7 @@ from hingefit.cli.tables.survey import Survey
 from hingefit.data.column import Kind
 from hingefit.data.vector import MAX_LEVELS
 from hingefit.errors import InputError
+from hingefit.wording import counted
 
 FEW = 20  # distinct values that are plausibly levels whatever they look like
 IDENTIFIER = re.compile(
@@ -72,7 +73,7 @@ def check_all(name: str, survey: Survey, stray: str, adjective: str) -> None:
     """Refuse a column of numbers or dates that holds a cell of the class `stray`."""
     if example := survey.examples.get(stray):
         others = survey.counts[stray] - 1
-        more = f" and {others:,} other cell{'s' * (others > 1)}" if others else ""
+        more = f" and {counted(others, 'other cell')}" if others else ""
         raise InputError(
             f"Column {quoted(name)} should hold {adjective}, but has {example}{more}. Fix it, or pass "
             f"--na={shlex.quote(example.value[:80])} if it is a gap. "

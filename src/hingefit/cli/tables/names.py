@@ -3,11 +3,14 @@
 import difflib
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 
 from hingefit.data import column
 from hingefit.errors import InputError
+from hingefit.wording import first_few
 
 LISTED = 12  # names that fit in a message
+QUOTED = 80  # characters of each
 
 
 def tidy_name(name: str) -> str:
@@ -20,16 +23,15 @@ def folded(name: str) -> str:
     return tidy_name(name).casefold()
 
 
-def quoted(value: object, limit: int = 80) -> str:
-    """A name or a cell, cut short for a message."""
+def quoted(value: object) -> str:
+    """A name or a cell, cut short for a message. A path stays whole, since its end matters most."""
     text = str(value)
-    return column.quoted(text if len(text) <= limit else text[:limit] + "...")
+    return column.quoted(text if len(text) <= QUOTED or isinstance(value, Path) else text[:QUOTED] + "...")
 
 
 def listing(names: Sequence[str]) -> str:
     """The first few names, for a message."""
-    rest = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
-    return ", ".join(map(quoted, names[:LISTED])) + rest
+    return first_few(list(map(quoted, names)), LISTED)
 
 
 def find(name: str, names: Sequence[str], owner: str, what: str = "column") -> str:

@@ -62,7 +62,7 @@ class Source:
 @contextmanager
 def open_source(path: Path, options: ReadOptions) -> Iterator[Source]:
     """The path's cells. `-` is standard input, which like any pipe is copied aside so that it can be read twice."""
-    label = "standard input" if str(path) == "-" else f'"{path}"'
+    label = "standard input" if str(path) == "-" else quoted(path)
     if str(path) != "-" and not path.exists():
         raise InputError(f"There is no file {label}.")
     if str(path) == "-" or not (path.is_file() or path.is_dir()):
@@ -75,7 +75,7 @@ def open_source(path: Path, options: ReadOptions) -> Iterator[Source]:
                         shutil.copyfileobj(pipe, copy)
             yield Source([_open_file(Path(copy.name), label, options)], label)
     elif path.is_dir():
-        parts = [_with_folder_columns(_open_file(f, f'"{f}"', options), f.relative_to(path)) for f in _files(path)]
+        parts = [_with_folder_columns(_open_file(f, quoted(f), options), f.relative_to(path)) for f in _files(path)]
         yield Source(parts, label)
     else:
         yield Source([_open_file(path, label, options)], label)
@@ -117,7 +117,7 @@ def _files(folder: Path) -> list[Path]:
         and not any(step.startswith((".", "_")) for step in file.relative_to(folder).parts)
     ]
     if not files:
-        raise InputError(f'The folder "{folder}" holds no CSV, TSV or Parquet file.')
+        raise InputError(f"The folder {quoted(folder)} holds no CSV, TSV or Parquet file.")
     return files
 
 

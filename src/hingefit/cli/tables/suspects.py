@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hingefit.cli.tables.columns import Column
-from hingefit.cli.tables.excerpt import Cited
+from hingefit.cli.tables.columns import ColumnReader
+from hingefit.cli.tables.excerpt import Excerpt
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.table import Table
 from hingefit.errors import InputError
@@ -21,24 +21,24 @@ SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
 VALUES_FOR_TOTALS = 10  # among fewer, one may be the sum of the others by chance
 
 
-def check_suspects(table: Table, columns: Sequence[Column], data: pa.Table) -> None:
+def check_suspects(table: Table, columns: Sequence[ColumnReader], data: pa.Table) -> None:
     """Refuse such numbers in the `columns` of `data`, which is the whole table, unless --keep names them."""
-    list(table.pool.map(lambda column: check_excerpt(table, column, Cited(data[column.name])), columns))
+    list(table.pool.map(lambda column: check_excerpt(table, column, Excerpt(data[column.name])), columns))
 
 
-def check_excerpt(table: Table, column: Column, cited: Cited) -> None:
-    """The same for one column, of which `cited` may hold only the cells that matter."""
-    if cited.values.null_count == len(cited.values):
+def check_excerpt(table: Table, column: ColumnReader, excerpt: Excerpt) -> None:
+    """The same for one column, of which `excerpt` may hold only the cells that matter."""
+    if excerpt.values.null_count == len(excerpt.values):
         return
     if column.kind == "number":
         kept = table.numbers_in(table.options.keep, table.find(column.name), column.spelling)
-        _check_codes(table, column.name, cited, kept)
-        _check_total(table, column.name, cited, kept)
+        _check_codes(table, column.name, excerpt, kept)
+        _check_total(table, column.name, excerpt, kept)
     elif column.kind == "date":
-        _check_date_codes(table, column.name, cited)
+        _check_date_codes(table, column.name, excerpt)
 
 
-def serial_date_note(column: Column, values: pa.ChunkedArray) -> str | None:
+def serial_date_note(column: ColumnReader, values: pa.ChunkedArray) -> str | None:
     """A note on numbers that look like a spreadsheet's count of days. They fit as well as dates do."""
     if column.kind != "number" or not DATE_NAME.search(column.name) or values.null_count == len(values):
         return None
@@ -51,37 +51,37 @@ def serial_date_note(column: Column, values: pa.ChunkedArray) -> str | None:
     )
 
 
-def _check_codes(table: Table, name: str, cited: Cited, kept: list[float]) -> None:
-    for end in sorted({extreme.as_py() for extreme in pc.min_max(cited.values).values()}.difference(kept)):
+def _check_codes(table: Table, name: str, excerpt: Excerpt, kept: list[float]) -> None:
+    for end in sorted({extreme.as_py() for extreme in pc.min_max(excerpt.values).values()}.difference(kept)):
         if NINES.fullmatch(shown := f"{end:.15g}") or ROUND.fullmatch(shown):
-            _check_code(table, name, cited, end, shown)
+            _check_code(table, name, excerpt, end, shown)
 
 
-def _check_date_codes(table: Table, name: str, cited: Cited) -> None:
-    days = cited.values.cast(pa.date32(), safe=False)
+def _check_date_codes(table: Table, name: str, excerpt: Excerpt) -> None:
+    days = excerpt.values.cast(pa.date32(), safe=False)
     for end in pc.min_max(days).values():
         shown = end.cast(pa.string()).as_py()
         if shown in DATE_CODES and shown not in table.entries(table.options.keep, table.find(name)):
-            _check_code(table, name, cited._replace(values=days.cast(pa.int32())), end.value, shown)
+            _check_code(table, name, excerpt._replace(values=days.cast(pa.int32())), end.value, shown)
 
 
-def _check_code(table: Table, name: str, cited: Cited, code: float, shown: str) -> None:
-    is_code = pc.equal(cited.values, code)
-    if (count := cited.times(is_code)) < 2:
+def _check_code(table: Table, name: str, excerpt: Excerpt, code: float, shown: str) -> None:
+    is_code = pc.equal(excerpt.values, code)
+    if (count := excerpt.times(is_code)) < 2:
         return
-    rest = cited.values.filter(pc.invert(is_code))
+    rest = excerpt.values.filter(pc.invert(is_code))
     if len(rest) >= 2 and _stands_apart(code, rest):
         raise InputError(
             f"Column {quoted(name)} has {shown} in {count:,} rows, far from its other values, "
-            f"first in {table.where(cited.row(pc.index(is_code, True).as_py()))}. "
+            f"first in {table.where(excerpt.row(pc.index(is_code, True).as_py()))}. "
             f"If it is a code for a gap, pass --na={shown}. If it is real, pass --keep={shown}."
         )
 
 
-def _check_total(table: Table, name: str, cited: Cited, kept: list[float]) -> None:
-    numbers = cited.values
+def _check_total(table: Table, name: str, excerpt: Excerpt, kept: list[float]) -> None:
+    numbers = excerpt.values
     last = numbers[-1].as_py()
-    is_sum = last and last not in kept and math.isclose(2 * last, cited.sum(), rel_tol=1e-9)
+    is_sum = last and last not in kept and math.isclose(2 * last, excerpt.sum(), rel_tol=1e-9)
     if is_sum and len(numbers.unique()) >= VALUES_FOR_TOTALS and pc.min(numbers).as_py() >= 0:
         raise InputError(
             f"The last row looks like a row of totals: {table.where(table.rows - 1)} has the sum of the rest of "

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from hingefit.cli.tables import dates, kinds, values
 from hingefit.cli.tables.cells import Cells
-from hingefit.cli.tables.columns import TYPES, Column
+from hingefit.cli.tables.columns import TYPES, ColumnReader
 from hingefit.cli.tables.names import find, folded, quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.source import Source, open_source
 from hingefit.cli.tables.survey import Survey
-from hingefit.data.column import Kind
+from hingefit.data.column import Column, Kind, label
 from hingefit.errors import InputError
 
 HELD_BYTES = 1 << 30  # keeping the surveyed cells saves splitting the file again
@@ -76,7 +76,7 @@ class Table:
         unnamed = name == self.names[0] and self.options.header and not self.source.header[self._position[name]]
         return kinds.reason_to_leave_out(name, self._surveys[name], unnamed)
 
-    def column(self, name: str, kind: Kind | None = None, levels: Sequence[str] = ()) -> Column:
+    def column(self, name: str, kind: Kind | None = None, levels: Sequence[str] = ()) -> ColumnReader:
         """How to read a column: as the kind that its cells show, or as the `kind` and with the `levels` of a model."""
         found = self.find(name)
         survey, others = self._surveys[found], self._surveys.values()
@@ -96,19 +96,23 @@ class Table:
             spelling = kinds.date_reading(found, survey, others, self.options.date_format)
             given = pa.array(self.entries(self.options.na, found), pa.string())
             codes = dates.readings(given)["ymd"].drop_null().cast(pa.int64()).to_pylist()
-        return Column(name, self._position[found], kind, survey.gaps - set(levels), codes, spelling, levels)
+        return ColumnReader(name, self._position[found], kind, survey.gaps - set(levels), codes, spelling, levels)
 
-    def typed(self, cells: Cells, columns: Sequence[Column]) -> pa.RecordBatch:
+    def as_trained(self, column: Column) -> ColumnReader:
+        """How to read one of a model's columns."""
+        return self.column(column.name, column.kind, [label(level) for level in column.levels if level is not None])
+
+    def typed(self, cells: Cells, columns: Sequence[ColumnReader]) -> pa.RecordBatch:
         """Some rows as float64, timestamps and dictionary-encoded strings, with null for a gap."""
         return pa.record_batch(list(self.pool.map(lambda column: column.read(cells), columns)), _schema(columns))
 
-    def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def batches(self, columns: Sequence[ColumnReader]) -> Iterator[pa.RecordBatch]:
         """All rows, typed. Each batch has its own dictionaries."""
         as_written = any(column.kind == "category" and column.position in self._converted for column in columns)
         held = [] if as_written else self._held
         return (self.typed(cells, columns) for cells in held or self.source.cells())
 
-    def read(self, columns: Sequence[Column]) -> pa.Table:
+    def read(self, columns: Sequence[ColumnReader]) -> pa.Table:
         """All rows, typed, in memory."""
         return pa.Table.from_batches(self.batches(columns), _schema(columns)).unify_dictionaries()
 
@@ -154,5 +158,5 @@ class Table:
                 )
 
 
-def _schema(columns: Sequence[Column]) -> pa.Schema:
+def _schema(columns: Sequence[ColumnReader]) -> pa.Schema:
     return pa.schema([(column.name, TYPES[column.kind]) for column in columns])

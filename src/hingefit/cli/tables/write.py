@@ -16,14 +16,14 @@ from hingefit.cli.terminal import plain
 from hingefit.errors import InputError
 from hingefit.files import replacing
 
-Batches = Iterable[Sequence[pa.Array]]
+ColumnBatches = Iterable[Sequence[pa.Array]]
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
 # Text that a sheet can hold as a number and show as it was written: no leading zero, and at most 15 digits.
 SHEET_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*[1-9])?$"
 SHEET_DIGITS = 15
 
 
-def write_table(path: Path | None, names: Sequence[str], batches: Batches) -> None:
+def write_table(path: Path | None, names: Sequence[str], batches: ColumnBatches) -> None:
     """Write the rows in the format that the path's ending names, or as CSV to standard output."""
     if path is None:
         sys.stdout.flush()
@@ -35,17 +35,19 @@ def write_table(path: Path | None, names: Sequence[str], batches: Batches) -> No
         writer(scratch, names, batches)
 
 
-def writer_for(path: Path) -> Callable[[Path, Sequence[str], Batches], None]:
+def writer_for(path: Path) -> Callable[[Path, Sequence[str], ColumnBatches], None]:
     """The function that writes the path's format."""
     name = path.name.lower()
     if name.endswith((".xls", ".xlsm", ".xlsb", ".ods", ".json", ".zip", ".feather", ".arrow")):
-        raise InputError(f'Cannot write "{path}": the formats are .csv, .tsv, either with .gz, .parquet and .xlsx.')
+        raise InputError(
+            f"Cannot write {quoted(path)}: the formats are .csv, .tsv, either with .gz, .parquet and .xlsx."
+        )
     if name.endswith((".parquet", ".pq")):
         return _write_parquet
     if name.endswith(".xlsx"):
         return _write_workbook
 
-    def write(scratch: Path, names: Sequence[str], batches: Batches) -> None:
+    def write(scratch: Path, names: Sequence[str], batches: ColumnBatches) -> None:
         with gzip.open(scratch, "wb", compresslevel=3) if name.endswith(".gz") else scratch.open("wb") as file:
             _write_delimited(file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",", names, batches)
 
@@ -63,7 +65,7 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def _write_delimited(
-    file: IO[bytes] | gzip.GzipFile, sep: str, names: Sequence[str], batches: Batches, terminal: bool = False
+    file: IO[bytes] | gzip.GzipFile, sep: str, names: Sequence[str], batches: ColumnBatches, terminal: bool = False
 ) -> None:
     """Arrow's own writer would put every text in quotes."""
 
@@ -87,7 +89,7 @@ def _write_delimited(
         write(columns)
 
 
-def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
+def _write_parquet(path: Path, names: Sequence[str], batches: ColumnBatches) -> None:
     import pyarrow.parquet as pq
 
     rows = (pa.record_batch(list(columns), names=list(names)) for columns in batches)
@@ -98,7 +100,7 @@ def _write_parquet(path: Path, names: Sequence[str], batches: Batches) -> None:
             writer.write(batch)
 
 
-def _write_workbook(path: Path, names: Sequence[str], batches: Batches) -> None:
+def _write_workbook(path: Path, names: Sequence[str], batches: ColumnBatches) -> None:
     import xlsxwriter
 
     settings = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True, "tmpdir": path.parent}
