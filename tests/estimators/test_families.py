@@ -155,3 +155,39 @@ X9 = np.arange(9.0)[:, None]
 def test_what_cannot_be_fitted_is_named(model, y, message):
     with pytest.raises(InputError, match=message):
         model.fit(X9, y)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_constraint_against_the_data_gives_a_flat_effect(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((200, 2))
+    y = 1000 * np.exp(X[:, 1] - 2 * X[:, 0] + rng.normal(0, 0.3, 200))
+    model = MARSRegressor(loss="quantile", quantile=0.9, monotonic_cst={0: 1}).fit(X, y)
+    assert np.mean(y < model.predict(X)) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(8, 13))
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_is_never_worse_than_the_constant(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.lognormal(0, 1.5, 1200), rng.random((1200, 2))])
+    X, y = X[:200], rng.poisson(0.05 + 0.2 * X[:, 1])[:200]
+    assert MARSRegressor(loss="poisson", smooth=True).fit(X, y).predict(X).sum() == pytest.approx(y.sum())
+
+
+@pytest.mark.parametrize(
+    "settings", [{"loss": "huber"}, {"monotonic_cst": [1, 0]}, {"loss": "gamma"}, {"loss": "poisson"}]
+)
+@pytest.mark.filterwarnings("error")
+def test_an_exact_fit_converges(settings, rng):
+    X = rng.integers(0, 20, (200, 2))
+    y = 1 + 0.1 * X[:, 0] + 0.2 * hinge(X[:, 1] - 8)
+    y = np.exp(y) if settings.get("loss") in ("gamma", "poisson") else y
+    assert MARSRegressor(**settings).fit(X, y).predict(X) == pytest.approx(y)
+
+
+def test_smoothing_keeps_a_real_kink_tight_in_a_skewed_column(rng):
+    x = rng.lognormal(0, 1.5, (3000, 1))
+    y = np.minimum(x[:, 0], 1) + rng.normal(0, 0.01, 3000)
+    low, high = MARSRegressorCV(smooth=True).fit(x[:1000], y[:1000]).predict_interval(x[1000:]).T
+    assert np.mean((low < y[1000:]) & (y[1000:] < high)) == pytest.approx(0.9, abs=0.03)

@@ -17,12 +17,13 @@ def test_degree_is_chosen(cv, rng):
 def test_held_out_loss_is_that_of_refitting_each_fold(rng):
     X = rng.integers(0, 12, (240, 3)).astype(float)  # every fold sees every value, and so the same knots
     y = np.abs(X[:, 0] - 4) + X[:, 1] + rng.normal(size=240)
-    results = pd.DataFrame(MARSRegressorCV(1, 6, cv=KFold(3)).fit(X, y).cv_results_)
+    model = MARSRegressorCV(1, 6, cv=KFold(3)).fit(X, y)
+    results = pd.DataFrame(model.cv_results_)
     plain, errors = MARSRegressor(1, 6, tol=0), []
     for train, test in KFold(3).split(X):
         errors += list(plain.fit(X[train], y[train]).predict(X[test]) - y[test])
     assert results.query("penalty == 2 and alpha == 0").loss.item() == pytest.approx(np.mean(np.square(errors)))
-    assert results.chosen.sum() == 1
+    assert model.record_.tuning.r2 == pytest.approx(1 - results.loss[results.chosen].item() / y.var())
 
 
 def test_noise_gives_a_nearly_empty_model(rng):
@@ -120,3 +121,18 @@ def test_bad_folds_and_levels_are_named():
             MARSRegressorCV().fit(X, y).predict_interval(X, level)
     with pytest.raises(InputError, match="no intervals"):
         MARSRegressorCV(cv="gcv").fit(X, y).predict_interval(X)
+
+
+@pytest.mark.parametrize("model", [MARSRegressorCV(2), BaggedMARSRegressor(6, max_degree=2)], ids=str)
+@pytest.mark.parametrize(("seed", "outlier"), [(0, 30), (6, 999), (2, 99999999)])
+def test_one_outlier_in_a_column_does_not_spoil_the_fit(model, seed, outlier):
+    rng = np.random.default_rng(seed)
+    X = rng.random((1500, 3))
+    y = 3 * X[:, 0] + 4 * np.abs(X[:, 1] - 0.5) + 2 * X[:, 2] + rng.normal(0, 0.3, 1500)
+    X[0, 0] = outlier
+    assert model.fit(X[:500], y[:500]).score(X, y) > 0.88
+
+
+@pytest.mark.parametrize("most", range(2, 7))
+def test_moving_knots_respects_the_budget(most):
+    assert len(MARSRegressorCV(2, most).fit(*friedman(300)).terms_) < most

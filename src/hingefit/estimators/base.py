@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 
 import hingefit
 from hingefit.data import lazy
@@ -152,6 +153,13 @@ def listed(columns: Any) -> list[Any]:
     if isinstance(columns, Iterable) and not isinstance(columns, str):
         return list(columns)
     return [] if columns is None else [columns]
+
+
+def draw_seed(random_state: Any) -> int:
+    try:
+        return int(check_random_state(random_state).randint(2**30))
+    except ValueError:
+        raise InputError(f"random_state must be None, a seed or a RandomState, but is {random_state!r}.") from None
 
 
 def check_level(model: Model, level: float) -> None:

@@ -6,7 +6,6 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from hingefit.data.batches import Batches
 from hingefit.data.column import Column, Floats, quoted
@@ -17,7 +16,7 @@ from hingefit.data.lazy import is_dask
 from hingefit.data.rows import LocalRows
 from hingefit.data.threads import Threads
 from hingefit.errors import InputError
-from hingefit.estimators.base import Estimator, check_number
+from hingefit.estimators.base import Estimator, check_number, draw_seed
 from hingefit.estimators.examples import groups_or_time, read_times
 from hingefit.explain import anova, tables
 from hingefit.explain.effects import Bootstrap
@@ -83,7 +82,7 @@ class Explaining(Estimator):
         check_number("level", level, 0.5, 0.999)
         if resamples not in (None, 0):
             check_number("resamples, unless 0,", resamples, FEWEST_UNITS, 10_000, whole=True)
-        seed = int(check_random_state(random_state).randint(2**30))
+        seed = draw_seed(random_state)
         with Threads(self.n_jobs) as threads:
             dataset, sample = self._read(X, y, sample_weight, threads)
             groups, time = groups_or_time(getattr(self, "cv", None), X, groups, time)

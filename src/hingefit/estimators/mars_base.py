@@ -25,6 +25,11 @@ from hingefit.model.model import Model
 from hingefit.model.record import MARSRecord
 from hingefit.model.terms import NamedTerm, knots_by_column, name_term
 
+CURES = {
+    "log_loss": "If the classes are separable, set alpha above zero.",
+    "poisson": "If the counts are zero throughout some group, its rate has no logarithm. Try fewer terms.",
+}
+
 
 class MARSBase(TransformerMixin, Explaining):
     record_: MARSRecord
@@ -135,11 +140,7 @@ class MARSBase(TransformerMixin, Explaining):
 
     def _keep(self, model: Model, record: MARSRecord) -> Self:
         if not record.converged:
-            cure = (
-                "If the classes are separable, set alpha above zero."
-                if self._classifies
-                else "If a count is zero throughout some group, its rate has no logarithm. Try fewer terms."
-            )
+            cure = CURES.get(record.loss, "Try fewer terms.")
             warnings.warn(
                 f"The final fit did not converge, so its coefficients are inexact. {cure}", ConvergenceWarning, 3
             )

@@ -1,24 +1,24 @@
 """MARS that chooses its own settings."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
-from sklearn.utils import check_random_state
 
 from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset
 from hingefit.data.folds import Fold, make_folds
-from hingefit.errors import InputError
-from hingefit.estimators.base import check_number
+from hingefit.estimators.base import check_number, draw_seed
 from hingefit.estimators.mars import Classifier, Regressor
 from hingefit.estimators.mars_base import MARSBase
-from hingefit.mars.bagging import bag
+from hingefit.mars.bagging import Sample, bag, keeping_outliers
 from hingefit.mars.fit import fit_mars
 from hingefit.mars.intervals import calibrate, held_out
 from hingefit.mars.tuning import tune, tune_by_gcv
+from hingefit.model.model import Model
 
 SMALL = 400  # rows, below which the default folds are drawn twice
 ENOUGH = 5000  # held-out rows: the default stops at the fold that reaches this many, as more would change no choice
@@ -72,7 +72,7 @@ class Tuned(MARSBase):
         return 2 if self.cv is None and dataset.size < SMALL else 1
 
     def _default_terms(self, dataset: Dataset) -> int:
-        return int(np.clip(TERMS_PER_ROOT_ROW * dataset.n**0.5, FEWEST_TERMS, MOST_TERMS))
+        return int(np.clip(TERMS_PER_ROOT_ROW * dataset.size**0.5, FEWEST_TERMS, MOST_TERMS))
 
 
 class IntervalRegressor(Regressor):
@@ -144,7 +144,7 @@ class MARSClassifierCV(Classifier, Tuned):
         self._store(locals())
 
     def _default_terms(self, dataset: Dataset) -> int:
-        return int(np.clip(dataset.n**0.5 * 1.5, 21, 101))
+        return int(np.clip(dataset.size**0.5 * 1.5, 21, 101))
 
 
 class BaggedMARSRegressor(IntervalRegressor, Tuned):
@@ -185,7 +185,7 @@ class BaggedMARSRegressor(IntervalRegressor, Tuned):
         """`groups` go to the splitter. With the default folds, rows of one group stay together."""
         if self.n_estimators is not None:
             check_number("n_estimators", self.n_estimators, 1, 1000, whole=True)
-        seed = _seed(self.random_state)
+        seed = draw_seed(self.random_state)
         with self._open(X, y, sample_weight) as (job, dataset):
             folds, size = self._folds(dataset, X, y, groups), dataset.size
             tuned = tune(job, folds)
@@ -193,19 +193,13 @@ class BaggedMARSRegressor(IntervalRegressor, Tuned):
             # A splitter of the user's says which rows are a fair test, and the members' left-out rows may not be.
             own = self.cv is None or isinstance(self.cv, Integral)
             deals = math.ceil(count / min(PARTS, size))
-            samples = make_folds(None, dataset, X, y, groups if own else None, default=PARTS, repeats=deals, seed=seed)[
+            subsets = make_folds(None, dataset, X, y, groups if own else None, default=PARTS, repeats=deals, seed=seed)[
                 :count
             ]
+            samples = keeping_outliers(subsets, job.space)
             model, record, members = bag(tuned, self.max_degree, samples, seed)
-            testers = (samples, members) if own else (folds, tuned.fold_models(folds))
+            testers: tuple[Sequence[Fold | Sample], list[Model]] = (
+                (samples, members) if own else (folds, tuned.fold_models(folds))
+            )
             intervals = calibrate(held_out(job.space.rows, size, *testers), model)
             return self._keep(replace(model, intervals=intervals), record)
-
-
-def _seed(random_state: Any) -> int:
-    try:
-        return int(check_random_state(random_state).randint(2**30))
-    except ValueError:
-        raise InputError(
-            f"random_state must be None, a whole number or a RandomState, but is {random_state!r}."
-        ) from None

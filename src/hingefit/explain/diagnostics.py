@@ -8,7 +8,6 @@ from scipy import special
 from hingefit.data.column import Floats, Ints, label
 from hingefit.explain.canvas import BLUE, DOTS, FAINT, GREEN, GREY, INK, ORANGE, dots, legend, name, name_each, placed
 from hingefit.explain.sample import Sample
-from hingefit.explain.tables import chosen_size
 from hingefit.explain.words import output_names, percent
 from hingefit.linear.record import Record
 from hingefit.model.model import Model
@@ -53,7 +52,7 @@ def selection(ax: "Axes", model: Model, record: MARSRecord | Record) -> "Axes":
     elif path := record.pruning:
         draw(np.array(path.sizes) - 1.0, 1 - path.r2, "-", GREY, "Training")
         draw(np.array(path.sizes) - 1.0, path.gcv * (1 - path.r2[0]) / (path.gcv[0] or 1), "-", BLUE, "GCV")
-        size = path.sizes[chosen_size(model, record)] - 1
+        size = path.sizes[path.chosen] - 1
     if isinstance(record, MARSRecord) and (tuning := record.tuning):
         scale, best = (1 - tuning.r2) / (tuning.loss[tuning.chosen] or 1), tuning.degree[tuning.chosen]
         others = iter([GREEN, "#8a63b8", "#b8567a"] * 4)

@@ -78,17 +78,11 @@ def forward(model: Model, record: MARSRecord) -> Columns:
 def pruning(model: Model, record: MARSRecord) -> Columns:
     rows = []
     if path := record.pruning:
-        chosen = path.sizes[chosen_size(model, record)]
+        chosen = path.sizes[path.chosen]
         for size, larger, r2, gcv in zip(path.sizes, [*path.sizes[1:], 0], path.r2, path.gcv, strict=True):
             dropped = ", ".join(_text(model, term) for term in path.terms[size:larger])
             rows.append((size - 1, dropped, r2, gcv, size == chosen))
     return table("terms dropped r2 gcv chosen", rows[::-1])
-
-
-def chosen_size(model: Model, record: MARSRecord) -> int:
-    """The position on the pruning path of the model's size, or of the next larger."""
-    assert record.pruning
-    return min(int(np.searchsorted(record.pruning.sizes, len(model.terms))), len(record.pruning.sizes) - 1)
 
 
 def importances(model: Model, record: MARSRecord | Record) -> Floats:

@@ -13,7 +13,7 @@ from hingefit.linear.penalised import bounded_step
 from hingefit.model.basis import BLOCK, Basis, combine, evaluate
 from hingefit.model.model import inverse_link
 
-MAX_STEPS = 100
+MAX_STEPS, MAX_RETREATS = 100, 24
 RUNAWAY = 0.1  # a last step that still moves a logarithm by this much has not converged
 MAD_TO_SD = 1.4826
 LEAST_CURVATURE = 1e-12  # a row that is fitted to certainty still gets a finite working target
@@ -47,33 +47,36 @@ def minimise(rows: Rows, basis: Basis, loss: Loss, coef: Floats, ridge: Floats, 
     """
     shape, point = coef.shape, coef.ravel()
     ridge = np.repeat(ridge, shape[1])
-    best, step, fit = np.inf, np.zeros(len(point)), Fit(coef, np.inf, converged=False)
-    for _ in range(MAX_STEPS):
+    best, step, fit, retreats = np.inf, np.zeros(len(point)), Fit(coef, np.inf, converged=False), 0
+    for number in range(MAX_STEPS):
         trial = point + step
         found = rows.reduce(_derivatives, basis, loss, trial.reshape(shape))
         value = found.deviance + float(ridge @ trial**2)
         if not value <= best + 1e-12 * abs(best):
-            step /= 4
+            step, retreats = step / 4, retreats + 1
+            if retreats > MAX_RETREATS:  # the loss is convex, so only rounding can hide a way down
+                return fit._replace(converged=bool(np.isfinite(best)))
             continue
-        point, dispersion = trial, loss.dispersion or found.noise / found.curvature / shape[1]
+        point, dispersion, retreats = trial, loss.dispersion or found.noise / found.curvature / shape[1], 0
         matrix, gradient = found.hessian + np.diag(ridge), found.gradient - ridge * point
         step = bounded_step(matrix, gradient, point, bounds)
         gain = float(step @ (2 * gradient - matrix @ step))
-        # A start outside the bounds is no standard for the steps that follow it.
-        inside = not len(bounds) or (bounds @ point >= -1e-9 * (np.abs(bounds) @ np.abs(point))).all()
-        best = value if inside or np.isfinite(best) else np.inf
         fit = Fit(
             point.reshape(shape), found.deviance, value - found.deviance, dispersion, found.curvature, False, found.gram
         )
-        if abs(gain) <= slack * dispersion + 1e-14 * value:
+        if number == 0 and len(bounds) and (bounds @ point).min() < 0:
+            continue  # a start outside the bounds is no standard for the steps that follow it
+        best = value
+        rounding = 1e-26 * float(point @ matrix @ point) if loss.link == "identity" else 1e-15 * found.curvature
+        if gain <= slack * dispersion + 1e-14 * value + rounding:
+            if loss.robust:  # its curvature can change too abruptly to take a step on trust
+                return fit._replace(converged=True)
             shrinkage = float(ridge @ (point + step) ** 2)
-            deviance = max(value - gain - shrinkage, 0.0)
             # Where the best sums are infinite, as for separable classes, the gains dwindle but the steps do not.
             watched = slack < 1e-6 and loss.link != "identity"
             converged = not watched or rows.reduce(_largest, basis, step.reshape(shape), merge=max) < RUNAWAY
-            return Fit(
-                (point + step).reshape(shape), deviance, shrinkage, dispersion, found.curvature, converged, found.gram
-            )
+            coef, deviance = (point + step).reshape(shape), max(value - gain - shrinkage, 0.0)
+            return Fit(coef, deviance, shrinkage, dispersion, found.curvature, converged, found.gram)
     return fit
 
 

@@ -14,7 +14,7 @@ from hingefit.mars.polish import polish
 from hingefit.mars.prune import importances
 from hingefit.mars.reweighted import Reweighted
 from hingefit.mars.settings import Settings
-from hingefit.mars.shape import rounded
+from hingefit.mars.smoothing import smoothed
 from hingefit.mars.space import Space
 from hingefit.mars.squared import Squared
 from hingefit.model.model import Model
@@ -56,9 +56,9 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
     terms = path.terms[: path.sizes[at]]
     start: Floats | None = None if job.is_least_squares else path.coefs(settings.ridge, [at])[0, : len(terms)]
     if job.move_knots:
-        terms, start = polish(method, terms, start, penalty, path.dispersion)
+        terms, start = polish(method, terms, start, penalty, path.dispersion, job.alpha)
     if job.smooth:
-        terms = rounded(terms, space.columns, settings.monotone)
+        terms, start = smoothed(method, terms, start)
     fit, r2, gram = method.finish(terms, job.alpha, start)
     scale = method.problem.scale if isinstance(method, Squared) else 1.0
     effective = parameters(len(terms), sum(set_costs(terms).values()), max(penalty, 0))
@@ -78,6 +78,6 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
         converged=fit.converged,
         forward=growth.trace,
         counts=space.counts(terms),
-        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * (to_units or 1)),
+        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * (to_units or 1), at),
     )
     return guarded(replace(job.blank, terms=tuple(terms), coef=fit.coef), space.rows, job.extrapolation), record

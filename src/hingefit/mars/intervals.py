@@ -14,6 +14,7 @@ from hingefit.data.column import Column, Floats
 from hingefit.data.folds import Fold
 from hingefit.data.rows import Rows, Shard
 from hingefit.linear.losses import Poisson
+from hingefit.mars.bagging import Sample
 from hingefit.mars.fit import Job, fit_mars
 from hingefit.mars.guard import guarded
 from hingefit.mars.problem import pose
@@ -30,7 +31,7 @@ FLOOR = 0.02  # of the mean size of a residual
 TAIL_SHARES = np.array([0.0005, 0.001, 0.0025, *np.arange(1, 100) / 200])
 
 
-def held_out(rows: Rows, n: float, folds: Sequence[Fold], models: Sequence[Model]) -> Rows:
+def held_out(rows: Rows, n: float, folds: Sequence[Fold | Sample], models: Sequence[Model]) -> Rows:
     """The rows that some fold tests, thinned if many. x gains the mean held-out predictions, and y is the residuals."""
     return rows.map(_held_out, folds, models, math.ceil(n / MAX_ROWS)).keep()
 
@@ -63,7 +64,7 @@ def calibrate(residuals: Rows, blank: Model) -> ConformalIntervals | None:
     return ConformalIntervals(spread, floor, np.concatenate([lower, 1 - lower[::-1]]), np.array(quantiles).T)
 
 
-def _held_out(shard: Shard, folds: Sequence[Fold], models: Sequence[Model], stride: int) -> Shard:
+def _held_out(shard: Shard, folds: Sequence[Fold | Sample], models: Sequence[Model], stride: int) -> Shard:
     rows = np.arange(len(shard.w))
     if stride > 1:  # at random, as a fixed stride could fall in step with a cycle in the data
         rows = rows[np.random.default_rng(shard.start).random(len(rows)) * stride < 1]

@@ -37,7 +37,12 @@ class Change(NamedTuple):
 
 
 def polish(
-    method: Squared | Reweighted, terms: list[Term], start: Floats | None, penalty: float, dispersion: float | None
+    method: Squared | Reweighted,
+    terms: list[Term],
+    start: Floats | None,
+    penalty: float,
+    dispersion: float | None,
+    alpha: float,
 ) -> tuple[list[Term], Floats]:
     """The new terms, and coefficients to start their fit from."""
     mover, n, fixed = Mover(method), method.problem.n, count_fixed(terms, method.space, method.settings)
@@ -74,9 +79,10 @@ def polish(
 
     placed = mover.settle(*_with_lines(terms, before.coef), MAX_WORK)
     placed = simplify(simplify(placed, _drops, MAX_WORK), _flat_segments, 2 * MAX_WORK)
-    if score(*placed[:2]) < score(terms, before) and len(placed.terms) <= (method.settings.max_kept or np.inf):
-        return placed.terms, placed.fit.coef
-    return terms, before.coef
+    # The ridge was tuned on the old terms. It can weigh far more on new ones, such as a line that reaches an outlier.
+    new, old = (score(own, method.trial(own, fit.coef, alpha)) for own, fit in (placed[:2], (terms, before)))
+    most = min(method.settings.max_kept or np.inf, max(method.settings.max_terms, len(terms)))
+    return (placed.terms, placed.fit.coef) if new < old and len(placed.terms) <= most else (terms, before.coef)
 
 
 def _with_lines(terms: list[Term], coef: Floats) -> tuple[list[Term], Floats]:

@@ -44,6 +44,7 @@ class Reweighted:
             self.loss = rescaled(space.rows, flatten([()], space.columns), loss, self.constant, 1e-100)
         self._least_scale = LEAST_SCALE * self.loss.scale
         self._latest: dict[Term, Floats] = {(): self.constant[0]}  # where the next fit starts from
+        self._totals: dict[Loss, float] = {}
         self._variances: dict[Term, float] = {(): 0.0}
 
     def explore(self) -> tuple[Growth, Path]:
@@ -51,8 +52,8 @@ class Reweighted:
         growth, _ = grow(self.space, self.settings, lambda terms: self.linearised(terms, self._settle(terms))[0], True)
         return growth, self._prune(growth.terms)
 
-    def trial(self, terms: list[Term], start: Floats | None = None) -> Fit:
-        """A quick fit, whose deviance takes in the ridge."""
+    def trial(self, terms: list[Term], start: Floats | None = None, alpha: float = 0.0) -> Fit:
+        """A quick fit, whose deviance takes in the search's ridge. The final one, `alpha`, is too like it to matter."""
         fit = self._fit(terms, start, TRIAL_SLACK)
         return fit._replace(deviance=fit.deviance + fit.shrinkage)
 
@@ -73,7 +74,7 @@ class Reweighted:
                 fit = self._fit(terms, fit.coef, 1e-2)
         else:
             fit = self._fit(terms, fit.coef, FINAL_SLACK)
-        total = self._fit([()], self.constant, 1e-2).deviance
+        total = self._total()
         return fit, 1 - fit.deviance / total if self.problem.tss and total else np.nan, self._hessian(terms, fit)
 
     def _prune(self, terms: list[Term]) -> Path:
@@ -93,7 +94,7 @@ class Reweighted:
         sizes = np.array([len(terms) for terms, _ in fits])
         losses = np.array([fit.deviance + fit.shrinkage for _, fit in fits])
         extras = np.array([sum(set_costs(terms).values()) for terms, _ in fits], float)
-        total = losses[0] if fixed == 1 else self._fit([()], self.constant, TRIAL_SLACK).deviance
+        total = losses[0] if fixed == 1 else self._total()
         refits = partial(self._refits, list(position), sizes, coefs)
         return Path(list(position), sizes, losses, extras, total, n, refits, dispersion)
 
@@ -141,13 +142,27 @@ class Reweighted:
         if start is None:
             start = np.array([self._latest.get(term, np.zeros(self.constant.shape[1])) for term in terms])
         basis, bounds = flatten(terms, self.space.columns), slope_bounds(terms, self.settings.monotone)
-        return minimise(self.space.rows, basis, self.loss, start, self._ridge(terms), bounds, slack)
+        solve = partial(
+            minimise, self.space.rows, basis, self.loss, ridge=self._ridge(terms), bounds=bounds, slack=slack
+        )
+        fit = solve(start)
+        if len(terms) > 1 and not (fit.converged and fit.deviance <= self._total() * (1 + 1e-9)):
+            # Coefficients that suited other terms can be too wild a start. The constant is a safe one.
+            again = solve(self.constant * np.eye(len(terms), 1))
+            return fit if fit.deviance + fit.shrinkage < again.deviance + again.shrinkage else again
+        return fit
+
+    def _total(self) -> float:
+        """The deviance of the best constant."""
+        if self.loss not in self._totals:
+            self._totals[self.loss] = self._fit([()], self.constant, 1e-2).deviance
+        return self._totals[self.loss]
 
     def _ridge(self, terms: list[Term]) -> Floats:
         if self.alpha and (new := [term for term in terms if term not in self._variances]):
             products = gram(self.space.rows, flatten([(), *new], self.space.columns))
             self._variances |= zip(new, variances(products)[1:], strict=False)
-        return self.alpha * np.array([self._variances.get(term, 0.0) for term in terms])
+        return np.array([self.alpha * self._variances.get(term, 0.0) for term in terms])
 
 
 def _target_as_column(shard: Shard) -> Shard:

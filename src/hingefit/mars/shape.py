@@ -1,12 +1,10 @@
-"""Constraints on the shape of an effect: monotone slopes, and rounded hinges."""
+"""The bounds that keep an effect monotone."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
-from msgspec.structs import replace
 
-from hingefit.data.column import Column, Floats
+from hingefit.data.column import Floats
 from hingefit.model.terms import Hinge, Power, Term, knots_by_column
 
 
@@ -23,29 +21,3 @@ def slope_bounds(terms: Sequence[Term], monotone: Mapping[int, int]) -> Floats:
             if any(slopes):
                 rows.append(direction * np.array(slopes, float))
     return np.array(rows).reshape(len(rows), len(terms))
-
-
-def rounded(terms: Sequence[Term], columns: Sequence[Column], monotone: Mapping[int, int]) -> list[Term]:
-    """Friedman's cubic hinges: each bends from midway to its neighbour below to midway to its neighbour above.
-
-    Neighbours are the knots on the same column among terms of the same columns. A monotone column's hinges bend
-    equally on both sides, since only then does the slope stay between those of the two segments.
-    """
-    groups: dict[frozenset[int], list[Term]] = {}
-    for term in terms:
-        groups.setdefault(frozenset(factor.column for factor in term), []).append(term)
-    smooth: dict[Term, Term] = {}
-    for group in groups.values():
-        reach = {}
-        for j, knots in knots_by_column(group).items():
-            gaps = [(b - a) / 2 for a, b in pairwise([columns[j].low, *knots, columns[j].high])]
-            for knot, sides in zip(knots, pairwise(gaps), strict=True):
-                reach[j, knot] = (min(sides), min(sides)) if j in monotone else sides
-        for term in group:
-            smooth[term] = tuple(_round(f, *reach[f.column, f.knot]) if isinstance(f, Hinge) else f for f in term)
-    return [smooth[term] for term in terms]
-
-
-def _round(hinge: Hinge, below: float, above: float) -> Hinge:
-    before, after = (below, above) if hinge.sign > 0 else (above, below)
-    return replace(hinge, before=before, after=after)

@@ -44,9 +44,11 @@ class Squared:
         )
         return growth, Path(ranked, sizes, losses[fixed - 1 :], extras[fixed - 1 :], problem.tss, problem.n, coefs)
 
-    def trial(self, terms: list[Term], start: Floats | None = None) -> Fit:
-        """A quick fit without a ridge, good enough to compare terms by."""
-        span = Span.of(self._gram(terms), len(terms), len(terms))
+    def trial(self, terms: list[Term], start: Floats | None = None, alpha: float = 0.0) -> Fit:
+        """A quick fit, good enough to compare terms by. Its deviance takes in the ridge."""
+        products, size = self._gram(terms), len(terms)
+        products[range(size), range(size)] += alpha * variances(products)[:size]
+        span = Span.of(products, size, size)
         coef = span.inverse.T @ span.z * self._units
         coef[0] += self.problem.centre
         return Fit(coef, span.rss, dispersion=span.rss / self.problem.n)

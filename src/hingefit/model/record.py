@@ -32,6 +32,7 @@ class Pruning(Struct, frozen=True):
     sizes: tuple[int, ...]  # rising, counting the constant
     r2: Floats  # at each size
     gcv: Floats
+    chosen: int  # the position of the size that was kept, before any knots moved
 
 
 class Tuning(Struct, frozen=True):
