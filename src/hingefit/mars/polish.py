@@ -23,7 +23,7 @@ from hingefit.mars.squared import Squared
 from hingefit.model.terms import Hinge, Power, Term
 
 MAX_ROUNDS = 12
-BREAKPOINT = 1.5  # times log n dispersions, as in Schwarz's criterion for a slope and, by half, its place
+SEGMENT_WORTH: dict[type, float] = {Power: 1.0, Hinge: 1.5}  # times log n: Schwarz's for a slope, and half for a place
 TRIED_ALONE, DOUBT = 2, 5.0  # the quadratic overstates the cost of merging two near knots, by up to this factor
 MAX_WORK = 2e10  # rows × columns² of all the Gram passes, after which a large model keeps the knots that it has
 
@@ -52,10 +52,12 @@ def polish(
         method, Squared
     )
 
+    kinked = {hinge.column for hinge in _additive_hinges(terms).values()}
+
     def worth(term: Term) -> float:
-        """What a term must take from the loss. People read an additive knot as a breakpoint, so it must earn more."""
-        is_breakpoint = len(term) == 1 and isinstance(term[0], Hinge)
-        return noise * max(2 + penalty, BREAKPOINT * math.log(n) * is_breakpoint)
+        """What a term must take from the loss. People read an additive effect's segments, so each must earn more."""
+        in_segments = len(term) == 1 and term[0].column in kinked
+        return noise * max(2 + penalty, SEGMENT_WORTH.get(type(term[0]), 0) * math.log(n) if in_segments else 0)
 
     def score(terms: list[Term], fit: Fit) -> float:
         return fit.deviance + sum(map(worth, terms))
