@@ -67,9 +67,8 @@ class Ledger:
         where = basis, self.grid, self.part.start
         if not len(old) or lanes >= self._remembered:
             if len(old):
-                update(
-                    self.state, self.grid, rows.reduce(sweep_directions, *where, old, span.directions(first)), z, first
-                )
+                moments = rows.reduce(sweep_directions, *where, old, span.directions(first))
+                update(self.state, self.grid, moments, z, first)
             together = max(1, SWEEP_BYTES // (16 * lanes * len(self.grid.origins)))
             for batch in (new[k : k + together] for k in range(0, len(new), together)):
                 swept = rows.reduce(sweep_terms, *where, np.array(batch), everything, self.problem.centre)

@@ -21,6 +21,7 @@ class Problem(NamedTuple):
     centre: Floats  # (outputs,)
     scale: Floats  # (outputs,) zero for a constant target
     tss: float  # after scaling
+    sums: Floats  # (2, outputs) Σ w (y − centre), which is rounding, and Σ w (y − centre)², before scaling
 
     @property
     def variance(self) -> float:
@@ -33,9 +34,13 @@ class Problem(NamedTuple):
         scales = np.concatenate((np.ones(len(basis.starts) - 1), self.scale))
         return gram(self.rows, basis, self.centre) * scales * scales[:, None]
 
-    def span(self, basis: Basis, capacity: int = 0) -> Span:
+    def span(self, basis: Basis, capacity: int) -> Span:
         terms = len(basis.starts) - 1
-        return Span.of(self.gram(basis), terms, max(capacity, terms))
+        if not len(basis.factors):  # the constant alone needs no pass
+            span = Span(capacity, self.sums[1] * self.scale**2)
+            span.extend(self.sums[:1], 0, np.array([self.weight]), self.scale)
+            return span
+        return Span.of(self.gram(basis), terms, capacity)
 
 
 def pose(rows: Rows, *, balance: bool = True) -> Problem:
@@ -43,20 +48,21 @@ def pose(rows: Rows, *, balance: bool = True) -> Problem:
     n, weight, total = rows.reduce(_totals)
     if not weight:
         raise InputError("A fold has no training rows of positive weight.")
-    drift, squares = rows.reduce(_deviations, total / weight)
+    centre = np.divide(total, weight)
+    drift, squares = sums = rows.reduce(_deviations, centre)
     tss = squares - drift * drift / weight
     if not np.isfinite(tss).all():
         raise InputError("The target is too large to square in floating point. Change its units.")
     varies = tss > RSS_FLOOR * squares
     scale = np.where(varies, np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0, 0.0)
-    return Problem(rows, float(n), float(weight), np.divide(total, weight), scale, float(tss @ (scale * scale)))
+    return Problem(rows, float(n), float(weight), centre, scale, float(tss @ (scale * scale)), sums)
 
 
 def _totals(shard: Shard) -> tuple[float, float, Floats]:
     return shard.counts.sum(), shard.w.sum(), shard.y @ shard.w
 
 
-def _deviations(shard: Shard, centre: Floats) -> tuple[Floats, Floats]:
+def _deviations(shard: Shard, centre: Floats) -> Floats:
     deviations = shard.y - centre[:, None]
     with np.errstate(over="ignore"):
-        return deviations @ shard.w, np.square(deviations) @ shard.w
+        return np.array([deviations @ shard.w, np.square(deviations) @ shard.w])

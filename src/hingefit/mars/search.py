@@ -97,11 +97,8 @@ class Search:
         for ledger in self._ledgers:
             ledger.enter(self.terms, first, self.basis, self.span)
         for term in self.terms[first:]:
-            if (
-                term
-                and type(hinge := term[-1]) is Hinge
-                and (key := (term[:-1], hinge.column, hinge.knot)) not in self._placed
-            ):
+            hinge = term[-1] if term else None
+            if type(hinge) is Hinge and (key := (term[:-1], hinge.column, hinge.knot)) not in self._placed:
                 tally, where = self.space.tallies[hinge.column], key[:2]
                 near = tally.around(int(tally.values.searchsorted(hinge.knot)), self.space.min_span)
                 self._placed.add(key)
