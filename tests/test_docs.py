@@ -34,14 +34,15 @@ def test_python_examples(page, folder):
     run(folder, "-c", "\n".join(blocks(page, "python")))
 
 
-def commands_on_the_cars(page):
+def commands(page):
     lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
-    return [words for words in lines if words[:1] == ["hingefit"] and {"examples/cars.csv", "model.json"} & set(words)]
+    # The folder of sales stands for a user's own large data.
+    return [words for words in lines if words[:1] == ["hingefit"] and "sales/" not in words]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands_on_the_cars(page)], ids=lambda page: page.name)
-def test_commands_on_the_cars(page, folder):
-    for words in commands_on_the_cars(page):
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands(page, folder):
+    for words in commands(page):
         run(folder, "-m", *words)
 
 

@@ -117,7 +117,10 @@ def test_scheduler(cli, table):
 
 def test_scheduler_without_dask(cli, cars, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert 'pip install "hingefit[dask]"' in cli("fit", cars, "-t", "mpg", "--scheduler", "unused", status=2).stderr
+    assert (
+        'pip install "dask[dataframe,distributed]"'
+        in cli("fit", cars, "-t", "mpg", "--scheduler", "unused", status=2).stderr
+    )
 
 
 def test_interrupt_inside_a_kernel_ends_quietly(cli, cars, monkeypatch):

@@ -22,7 +22,7 @@ def table(rng):
             "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 99, 300), "D"),
         }
     )
-    return X, (X["size"].fillna(80) - 20).abs() + 9 * X.shop.isna() + 5 * X.open + X.day.dt.dayofyear / 5
+    return X, (X["size"].fillna(80) - 20).abs() + 9 * X.shop.isna() + 5 * X.open + X.day.dt.day_of_year / 5
 
 
 @pytest.mark.parametrize(

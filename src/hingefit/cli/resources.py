@@ -41,7 +41,7 @@ def connected(address: str | None) -> Iterator[Any]:
         from distributed.client import FutureCancelledError
         from distributed.scheduler import KilledWorker
     except ImportError:
-        raise InputError('--scheduler needs Dask. Install it with: pip install "hingefit[dask]"') from None
+        raise InputError('--scheduler needs Dask. Install it with: pip install "dask[dataframe,distributed]"') from None
     try:
         client = Client(address, timeout=CONNECT_WAIT, set_as_default=False)
     except (OSError, ValueError) as error:

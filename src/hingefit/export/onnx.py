@@ -25,7 +25,7 @@ from hingefit.export.tree import (
 try:
     from onnx import TensorProto, helper, numpy_helper
 except ImportError:
-    raise InputError("Exporting to ONNX needs the onnx package: pip install 'hingefit[onnx]'") from None
+    raise InputError("Exporting to ONNX needs the onnx package: pip install onnx") from None
 
 OPSETS = {"": 20, "ai.onnx.ml": 4}  # the first with IsInf and LabelEncoder for doubles
 IR_VERSION = 9

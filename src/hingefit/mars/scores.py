@@ -22,6 +22,7 @@ NOTHING, LINE, PAIR, LIGHT, HEAVY, SET = range(6)  # the last hinges are the lig
 
 class Rules(NamedTuple):
     rss: float
+    floor: float  # gains that differ by less are equal but for rounding
     n: float
     knot_charge: float
     level_charge: float  # for each level beyond the second
@@ -117,13 +118,13 @@ def _better(
     if gain <= 0 or gain < best[0]:
         return best
     score = gain - max(rules.rss - gain, 0.0) * math.expm1(charge / rules.n)
-    return (score, gain, shape, parent, axis, slot) if score > best[0] + _margin(gain, rules.rss) else best
+    return (score, gain, shape, parent, axis, slot) if score > best[0] + _margin(gain, rules.rss, rules.floor) else best
 
 
 @subkernel
-def _margin(gain: float, rss: float) -> float:
+def _margin(gain: float, rss: float, floor: float) -> float:
     """By how much a candidate must beat another. Near an exact fit, small differences in gain are real."""
-    return max(TIE * min(gain, rss - gain), 1e-13 * gain)
+    return max(TIE * min(gain, rss - gain), 1e-11 * gain, floor)
 
 
 @subkernel
@@ -163,7 +164,7 @@ def best_hinge(
                 continue
             if left > ADMISSIBLE * (norm[j] + heavy * norm[line]):
                 best, shape, slot = total / left, PAIR if paired else HEAVY if heavy else LIGHT, int(np.int64(j))
-                bar = best + _margin(best, rules.rss - line_gain * paired)
+                bar = best + _margin(best, rules.rss - line_gain * paired, rules.floor)
     return best + line_gain * (shape == PAIR), shape, slot
 
 

@@ -15,6 +15,7 @@ from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
+from hingefit.mars.span import RSS_FLOOR
 from hingefit.mars.sweep import UNBINNED, sweep_terms
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term
@@ -56,8 +57,8 @@ class Search:
     def propose(self) -> Step | None:
         """None where no candidate is left that the arithmetic can confirm."""
         self._catch_up()
-        room, drawn = self.settings.max_terms - self.rank, None
-        rules = Rules(self.span.rss, self.problem.n, KNOT_CHARGE, 2 * LEVEL_COST, self.span.size, room)
+        span, room, drawn = self.span, self.settings.max_terms - self.rank, None
+        rules = Rules(span.rss, RSS_FLOOR * span.total, self.problem.n, KNOT_CHARGE, 2 * LEVEL_COST, span.size, room)
         if (share := self.settings.column_share) < 1:
             axes = len(self.space.axes)
             drawn = np.random.default_rng([self.settings.seed, self.rank]).permutation(axes) < share * axes
