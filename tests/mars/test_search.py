@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from synthetic import friedman, hinge, rss, term_values
 
+from hingefit import MARSRegressor
 from hingefit.data.dataset import Reading, open_dataset
 from hingefit.mars import ledger
 from hingefit.mars.problem import pose
@@ -86,6 +87,14 @@ def test_claimed_gains_are_real_with_categories(rows, rng):
             assert step.gain == pytest.approx(before - rss([term_values(t, x, fills) for t in search.terms], y, w))
         assert {5, 6} == {factor.column for term in search.terms for factor in term if isinstance(factor, Levels)}
         assert any(len(term) > 1 and 5 in {factor.column for factor in term} for term in search.terms)
+
+
+def test_sweeping_a_table_in_parts_changes_nothing(monkeypatch):
+    X, y = friedman(500, 12)
+    model = MARSRegressor(3, max_knots={3: 0}, min_span=30)
+    whole = model.fit(X[:, ::-1], y).terms_
+    monkeypatch.setattr(ledger, "LEDGER_BINS", 50)
+    assert model.fit(X[:, ::-1], y).terms_ == whole
 
 
 def test_first_set_of_levels_is_the_best_of_all_subsets(rng):

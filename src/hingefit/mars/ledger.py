@@ -22,6 +22,7 @@ from hingefit.model.terms import Term
 
 INTERACTION_SPAN = 3  # times the end span: a thin corner of two columns invites wild slopes
 MAX_BYTES = 2**35
+LEDGER_BINS = 6000  # a wide table is swept in parts, whose moments stay small enough to be cached and reused
 SWEEP_BYTES = 2**25  # the parents of a rebuilt search are swept together while their moments stay under this
 # While each candidate's products with the terms are remembered, a new term is swept on its own rows only. Otherwise
 # every parent is swept on all of its rows, which needs no memory and is the quicker way when rows are few.
@@ -33,9 +34,31 @@ def least_rows(space: Space, parent: Term) -> tuple[float, float]:
     return (INTERACTION_SPAN * space.end_span,) * 2 if parent else (space.end_span, 0.0)
 
 
+def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: int) -> list["Ledger"]:
+    """Shares out the axes. `capacity` is the most terms that the search may come to hold."""
+    sizes, outputs = [len(axis.origins) for axis in space.axes], len(problem.scale)
+    parents = [capacity if a < space.shared and settings.max_degree > 1 else 1 for a in range(len(sizes))]
+    candidates = [size * count for size, count in zip(sizes, parents, strict=True)]
+    levels = sum(count for count, axis in zip(candidates, space.axes, strict=True) if axis.kind != NUMBER)
+    if (needed := 8 * (sum(candidates) * (3 + outputs) + levels * capacity)) > MAX_BYTES:
+        raise InputError(
+            f"The search could need {needed / 2**30:,.0f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
+            "Lower max_terms or max_degree, or use fewer columns."
+        )
+    remembered = int(min(capacity + outputs + 1, MEMORY_BYTES / (8 * sum(candidates) + 1), problem.n / ROWS_PER_TERM))
+    ledgers, first, bins = [], 0, 0
+    for stop, size in enumerate(sizes, 1):
+        if (bins := bins + size) > LEDGER_BINS or stop in (space.shared, len(sizes)):
+            own = settings if first < space.shared else settings._replace(max_degree=1)
+            ledgers.append(Ledger(space, slice(first, stop), own, problem, capacity, remembered))
+            first, bins = stop, 0
+    return ledgers
+
+
 class Ledger:
-    def __init__(self, space: Space, axes: slice, settings: Settings, problem: Problem, capacity: int) -> None:
-        """`capacity` is the most terms that the search may come to hold."""
+    def __init__(
+        self, space: Space, axes: slice, settings: Settings, problem: Problem, capacity: int, remembered: int
+    ) -> None:
         self.space, self.settings, self.problem, self.part = space, settings, problem, axes
         self.axes = space.axes[axes]
         self.grid = make_grid(self.axes)
@@ -45,16 +68,8 @@ class Ledger:
         self._on_column: dict[int, list[int]] = {}
         for a, axis in enumerate(self.axes):
             self._on_column.setdefault(axis.column, []).append(a)
-        most, outputs, bins = capacity if settings.max_degree > 1 else 1, len(problem.scale), len(self.grid.origins)
+        most, outputs, self._remembered = capacity if settings.max_degree > 1 else 1, len(problem.scale), remembered
         levels = sum(len(axis.origins) for axis in self.axes if axis.kind != NUMBER)
-        if (needed := 8 * most * (bins * (3 + outputs) + levels * capacity)) > MAX_BYTES:
-            raise InputError(
-                f"The search could need {needed / 2**30:,.0f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
-                "Lower max_terms or max_degree, or use fewer columns."
-            )
-        self._remembered = int(
-            min(capacity + outputs + 1, MEMORY_BYTES // (8 * most * bins), problem.n / ROWS_PER_TERM)
-        )
         # Pages are touched only as parents and terms come.
         self.state = allocate(self.grid, levels, most, outputs, capacity, self._remembered)
         self._allowed, self._min_rows = np.empty((most, len(self.axes)), np.int64), np.empty(most)
@@ -81,10 +96,10 @@ class Ledger:
             moments, _ = rows.reduce(sweep_terms, *where, everything[first:], old, self.problem.centre[:0])
             update_from_memory(self.state, self.grid, moments, everything[: len(old)], span.directions(first), z)
 
-    def pick(self, rules: Rules, drawn: NDArray[np.bool_] | None) -> Choice:
-        """The best candidate, among the `drawn` ones of all the space's axes."""
+    def pick(self, rules: Rules, drawn: NDArray[np.bool_] | None, to_beat: float) -> Choice:
+        """The best candidate, among the `drawn` ones of all the space's axes, if it beats that score."""
         allowed = self._allowed if drawn is None else self._allowed[: len(self.parents)] * drawn[self.part]
-        return Choice(*pick(self.state, self.grid, allowed, self._min_rows[: len(self.parents)], rules))
+        return Choice(*pick(self.state, self.grid, allowed, self._min_rows[: len(self.parents)], rules, to_beat))
 
     def fine_knots(self, choice: Choice) -> Floats:
         """Where a chosen hinge may be placed, or the centre of a chosen line."""

@@ -41,10 +41,10 @@ class Choice(NamedTuple):
 
 @kernel
 def pick(
-    state: Candidates, grid: Grid, allowed: Ints, min_rows: Floats, rules: Rules
+    state: Candidates, grid: Grid, allowed: Ints, min_rows: Floats, rules: Rules, to_beat: float
 ) -> tuple[float, float, int, int, int, int]:
     """The fields of the best `Choice`. Of near-equals, the earliest parent, axis and knot wins."""
-    best = (-np.inf, 0.0, NOTHING, 0, 0, 0)
+    best = (to_beat, 0.0, NOTHING, 0, 0, 0)
     order, keys = np.empty(len(grid.origins), np.int64), np.empty(len(grid.origins) + rules.terms + state.pull.shape[1])
     for parent in range(len(min_rows)):
         level = 0

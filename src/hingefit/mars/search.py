@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hingefit.data.column import Floats
 from hingefit.mars import scores
 from hingefit.mars.cost import LEVEL_COST, set_costs
 from hingefit.mars.grid import GAP, Grid, make_grid, number_grid
-from hingefit.mars.ledger import Ledger, least_rows
+from hingefit.mars.ledger import Ledger, least_rows, open_ledgers
 from hingefit.mars.placing import place
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules
@@ -45,11 +46,7 @@ class Search:
         capacity = len(terms) + settings.max_terms + complements + 1
         self.span = problem.span(self.basis, capacity)
         self.rank = len(self.span.independent())
-        parts = [
-            (slice(0, space.shared), settings),
-            (slice(space.shared, len(space.axes)), settings._replace(max_degree=1)),
-        ]
-        self._ledgers = [Ledger(space, axes, own, problem, capacity) for axes, own in parts if space.axes[axes]]
+        self._ledgers = open_ledgers(space, settings, problem, capacity)
         self._placed: set[tuple[Term, int, float]] = set()  # parent, column and knot
         self._near: dict[tuple[Term, int], list[tuple[float, float]]] = {}  # too near a knot of this parent and column
         self._swept = 0  # terms that the candidates know of
@@ -62,17 +59,12 @@ class Search:
         if (share := self.settings.column_share) < 1:
             axes = len(self.space.axes)
             drawn = np.random.default_rng([self.settings.seed, self.rank]).permutation(axes) < share * axes
-        for _ in range(MAX_STRIKES if self._ledgers else 0):
-            choice, which = max([(ledger.pick(rules, drawn), k) for k, ledger in enumerate(self._ledgers)])
-            if choice.shape == scores.NOTHING:
-                if drawn is None:
-                    break
-                drawn = None
-                continue
-            ledger = self._ledgers[which]
-            step = (
-                self._add_set(ledger, choice) if choice.shape == scores.SET else self._add_knot(ledger, choice, rules)
-            )
+        for _ in range(MAX_STRIKES):
+            if not (best := self._best(rules, drawn) or (drawn is not None and self._best(rules, None))):
+                break
+            ledger, choice = best
+            is_set = choice.shape == scores.SET
+            step = self._add_set(ledger, choice) if is_set else self._add_knot(ledger, choice, rules)
             if step and step.gain >= AGREEMENT * choice.gain:
                 return step
             self.reject()
@@ -92,6 +84,13 @@ class Search:
     def independent(self) -> list[Term]:
         return [self.terms[k] for k in self.span.independent()]
 
+    def _best(self, rules: Rules, drawn: NDArray[np.bool_] | None) -> tuple[Ledger, Choice] | None:
+        best = None
+        for ledger in self._ledgers:
+            choice = ledger.pick(rules, drawn, best[1].score if best else -np.inf)
+            best = (ledger, choice) if choice.shape != scores.NOTHING else best
+        return best
+
     def _catch_up(self) -> None:
         """Tells the candidates of the terms added since the last sweep."""
         first, self._swept = self._swept, len(self.terms)
@@ -104,10 +103,12 @@ class Search:
                 near = tally.around(int(tally.values.searchsorted(hinge.knot)), self.space.min_span)
                 self._placed.add(key)
                 self._near[where] = [*self._near.get(where, ()), near]
-                self._ledgers[0].keep_clear(*where, *near)
+                for ledger in self._ledgers:
+                    ledger.keep_clear(*where, *near)
         for column, most in self.settings.max_knots.items():
-            if self._ledgers and len({knot for _, j, knot in self._placed if j == column}) >= most:
-                self._ledgers[0].close_knots(column)
+            if len({knot for _, j, knot in self._placed if j == column}) >= most:
+                for ledger in self._ledgers:
+                    ledger.close_knots(column)
 
     def _add_knot(self, ledger: Ledger, choice: Choice, rules: Rules) -> Step | None:
         """Sweeps the winner's axis again, finely, for a hinge's exact place, and for its or a line's own Gram rows."""
