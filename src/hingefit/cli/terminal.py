@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from hingefit.cli.ahead import compiling_ahead
 from hingefit.data.column import printable
 from hingefit.progress import Listener, listening
 
@@ -66,6 +67,7 @@ class _Watcher(Listener):
         with self._lock:
             if not self._compiled:
                 note("Compiling for this machine. Later runs skip this step.")
+                self._stack.enter_context(compiling_ahead())
             self._compiled = True
 
 
