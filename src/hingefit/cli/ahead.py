@@ -26,15 +26,16 @@ def compiling_ahead() -> Iterator[None]:
             other.kill()
 
 
-def _compile() -> None:
+def compile_later_kernels() -> None:
     """A fit of the constant alone needs pruning, the solve and prediction, but none of the search."""
-    from hingefit import MARSRegressor
+    from hingefit.estimators.mars import MARSRegressor
+    from hingefit.mars.ledger import compile_updates
 
     X = np.eye(3)
     model = MARSRegressor(max_terms=1).fit(X, X[0])
-    model.predict(X)
     model.transform(X)
+    compile_updates()
 
 
 if __name__ == "__main__":
-    _compile()
+    compile_later_kernels()

@@ -6,18 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Floats
+from hingefit.data.rows import Shard
 from hingefit.errors import InputError
 from hingefit.mars import scores
 from hingefit.mars.candidates import TIE, allocate, open_parent, strike_between, update, update_from_memory
 from hingefit.mars.directions import sweep_directions
-from hingefit.mars.grid import NUMBER, make_grid
+from hingefit.mars.grid import GAP, NUMBER, level_axis, make_grid
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, order_levels, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.span import Span
 from hingefit.mars.sweep import sweep_terms
-from hingefit.model.basis import Basis
+from hingefit.model.basis import Basis, flatten
 from hingefit.model.terms import Term
 
 INTERACTION_SPAN = 3  # times the end span: a thin corner of two columns invites wild slopes
@@ -53,6 +54,15 @@ def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: i
             ledgers.append(Ledger(space, slice(first, stop), own, problem, capacity, remembered))
             first, bins = stop, 0
     return ledgers
+
+
+def compile_updates() -> None:
+    """Runs the kernels that a search first needs in its second step, on no parents, so that they are compiled."""
+    grid, none, two = make_grid([level_axis(0, GAP, 0.0, 2)]), np.empty(0, np.int64), np.zeros((2, 1))
+    state, shard = allocate(grid, 2, 2, 1, 1, 1), Shard(np.zeros((1, 1)), np.zeros((1, 1)), np.ones(1), np.ones(1), 0)
+    moments = sweep_directions(shard, flatten([()], []), grid, 0, none, two)
+    update(state, grid, moments, two, 0)
+    update_from_memory(state, grid, moments, none, two, two)
 
 
 class Ledger:
