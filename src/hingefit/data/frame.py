@@ -106,6 +106,8 @@ def _transpose(source: Floats, out: Floats) -> None:
 def _read(data: Any, what: str, allow_vector: bool) -> Frame:
     if type(data).__module__.startswith("scipy.sparse"):
         raise TypeError(f"{what} is sparse, which is not supported. Convert it with .toarray().")
+    if _is_numeric_pandas(data):  # far cheaper than through Narwhals
+        return _named(data.columns.tolist(), [Vector(series.to_numpy()) for _, series in data.items()])
     try:
         native = nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -117,13 +119,7 @@ def _read(data: Any, what: str, allow_vector: bool) -> Frame:
         return Frame([native.name] if named else None, None, [from_series(native, native.name if named else what)])
     if isinstance(native, nw.DataFrame):
         _check_shape(native.shape, what)
-        names = native.columns
-        if native.implementation.is_pandas() and _plain_numbers(table := native.to_native()):
-            vectors = [Vector(series.to_numpy()) for _, series in table.items()]  # far cheaper than through Narwhals
-        else:
-            vectors = [from_series(s, str(name)) for name, s in zip(names, native.iter_columns(), strict=True)]
-        named = any(isinstance(name, str) for name in names)
-        return Frame([str(name) for name in names] if named else None, None, vectors)
+        return _named(native.columns, [from_series(series, str(series.name)) for series in native.iter_columns()])
     try:
         array = np.asarray(data)
     except ValueError:
@@ -132,8 +128,15 @@ def _read(data: Any, what: str, allow_vector: bool) -> Frame:
     return _read_array(np.array(data, dtype=object) if array.dtype.kind == "U" else array, what, allow_vector)
 
 
-def _plain_numbers(table: Any) -> bool:
-    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in table.dtypes)
+def _is_numeric_pandas(data: Any) -> bool:
+    if not (pandas := sys.modules.get("pandas")) or not isinstance(data, pandas.DataFrame) or data.empty:
+        return False
+    return data.columns.is_unique and all(isinstance(d, np.dtype) and d.kind in "fiu" for d in data.dtypes.tolist())
+
+
+def _named(names: list[Any], vectors: list[Vector]) -> Frame:
+    """As in scikit-learn, columns that are only numbered have no names."""
+    return Frame([str(name) for name in names] if any(isinstance(name, str) for name in names) else None, None, vectors)
 
 
 def _read_array(array: NDArray[Any], what: str, allow_vector: bool) -> Frame:
