@@ -70,6 +70,9 @@ def _sweep_terms(
                 for i in range(0, len(rows), LANES):
                     turn_tile(turned, values, own, lane, i)
             for a in range(len(grid.axes)):
+                if width <= 2 and not len(centre) and grid.axes[a, 1] == NUMBER:
+                    _scatter_unstaged(sums[grid.axes[a, 2] :], grid, a, x[grid.axes[a, 0]], codes[a], rows, turned)
+                    continue
                 locate(grid, a, x, codes, rows, slots, offsets)
                 _scatter(sums, slots[: len(rows)], offsets, turned)
                 for i in range(len(rows) if len(centre) else 0):
@@ -128,3 +131,15 @@ def _scatter(sums: Floats, slots: Indexes, offsets: Floats, lanes: Floats) -> No
     else:
         for i in range(len(slots)):
             add_lanes(sums, slots[i], lanes, i, offsets[i])
+
+
+@subkernel
+def _scatter_unstaged(
+    sums: Floats, grid: Grid, a: int, values: Floats, bins: Codes, rows: Indexes, lanes: Floats
+) -> None:
+    """`locate` and `_scatter` in one loop, for an additive search, where storing each bin would take half the time."""
+    origins, fill = grid.origins[grid.axes[a, 2] :], grid.fills[a]
+    for i in range(len(rows)):
+        value, slot, first, second = values[rows[i]], bins[rows[i]], lanes[i, 0], lanes[i, 1]
+        offset = (value if value == value else fill) - origins[slot]
+        add_products(sums, slot, (first, second, first, second), (1.0, 1.0, offset, offset))
