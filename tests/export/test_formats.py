@@ -40,7 +40,7 @@ def sqlite(column, value, name="x"):
         return database.execute(query, [value]).fetchone()[0]
 
 
-@pytest.mark.parametrize("gap", [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), ""])
+@pytest.mark.parametrize("gap", [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), ""])
 @pytest.mark.parametrize("kind", ["number", "date"])
 def test_python_knows_every_gap(gap, kind):
     assert python(Column("x", kind, fill=7.5), gap) == 7.5

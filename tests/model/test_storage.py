@@ -29,7 +29,7 @@ def saved(table, tmp_path):
     "model",
     [
         hf.MARSRegressor(2, categorical=["code"], smooth=True),
-        hf.MARSRegressor(monotonic_cst={0: 1}, max_knots={"x": 1}, interaction_cst=[{"x", "code"}]),
+        hf.MARSRegressor(monotonic_cst={0: 1}, max_knots={"x": 1}, interaction_cst=[["x", "code"]]),
         hf.MARSRegressorCV(2, cv=KFold(3)),
         hf.BaggedMARSRegressor(3, max_degree=2),
         hf.MARSClassifier(2),
