@@ -34,7 +34,7 @@ def searching(X, y, w=None, **settings):
 def additions(search, x, parent):
     """Every line, gap indicator, hinge pair and lone hinge under a parent, each with its charge."""
     fills = [column.fill for column in search.space.columns]
-    base, least = term_values(parent, x, fills), END_SPAN * (ledger.INTERACTION_SPAN if parent else 1)
+    base, least = term_values(parent, x, fills), END_SPAN * (search.settings.interaction_span if parent else 1)
     for j in set(range(len(x))) - {factor.column for factor in parent}:
         gap = np.isnan(x[j])
         values = np.where(gap, fills[j], x[j])

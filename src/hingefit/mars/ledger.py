@@ -21,7 +21,6 @@ from hingefit.mars.sweep import sweep_terms
 from hingefit.model.basis import Basis, flatten
 from hingefit.model.terms import Term
 
-INTERACTION_SPAN = 3  # times the end span: a thin corner of two columns invites wild slopes
 MAX_BYTES = 2**35
 LEDGER_BINS = 6000  # a wide table is swept in parts, whose moments stay small enough to be cached and reused
 SWEEP_BYTES = 2**25  # the parents of a rebuilt search are swept together while their moments stay under this
@@ -30,9 +29,9 @@ SWEEP_BYTES = 2**25  # the parents of a rebuilt search are swept together while 
 MEMORY_BYTES, ROWS_PER_TERM = 2**30, 50
 
 
-def least_rows(space: Space, parent: Term) -> tuple[float, float]:
+def least_rows(space: Space, settings: Settings, parent: Term) -> tuple[float, float]:
     """The rows that a knot needs on each side under this parent, and that a line or a set of levels needs."""
-    return (INTERACTION_SPAN * space.end_span,) * 2 if parent else (space.end_span, 0.0)
+    return (settings.interaction_span * space.end_span,) * 2 if parent else (space.end_span, 0.0)
 
 
 def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: int) -> list["Ledger"]:
@@ -161,7 +160,10 @@ class Ledger:
             closed = np.flatnonzero(allowed == scores.CLOSED).tolist()
         if len(closed) == len(allowed):
             return False
-        self._min_rows[len(self.parents)], self._rows[term] = least_rows(self.space, term)[1], len(self.parents)
+        self._min_rows[len(self.parents)], self._rows[term] = (
+            least_rows(self.space, self.settings, term)[1],
+            len(self.parents),
+        )
         self.parents.append(position)
         return True
 
@@ -169,5 +171,5 @@ class Ledger:
         """Starts the candidates of those swept terms that are new parents."""
         for i, k in enumerate(swept):
             if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
-                swept_by, limits = (self.grid, moments[i], squares[i]), least_rows(self.space, terms[k])
+                swept_by, limits = (self.grid, moments[i], squares[i]), least_rows(self.space, self.settings, terms[k])
                 open_parent(self.state, row, *swept_by, span.inverse, span.z, self.problem.scale, limits)

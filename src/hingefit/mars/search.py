@@ -116,7 +116,7 @@ class Search:
         term, span, column = self.terms[parent], self.span, axis.column
         grid = Grid(*number_grid(column, axis.fill, ledger.fine_knots(choice)))
         near = np.array(self._near[term, column]) if (term, column) in self._near else _NOWHERE
-        known = span.inverse, span.z, self.problem.scale, least_rows(self.space, term)
+        known = span.inverse, span.z, self.problem.scale, least_rows(self.space, self.settings, term)
         sums, squares = self._probe(parent, grid)
         shape, slot, sign, products, norms = place(grid, sums, squares, *known, near, rules, line)
         knot = grid.origins.item(slot)

@@ -11,6 +11,7 @@ class Settings(NamedTuple):
     tol: float | None = None
     min_span: int | None = None
     end_span: int | None = None
+    interaction_span: float = 2.0  # times the end span: a thin corner of two columns invites wild slopes
     ridge: float = 0.0  # while terms are chosen under a loss other than squared error
     max_kept: int | None = None  # terms after pruning, counting the constant
     max_knots: Mapping[int, int] = {}

@@ -47,9 +47,9 @@ class Tuned(NamedTuple):
 
 
 def at_degree(job: Job, degree: int) -> Job:
-    return job._replace(
-        settings=job.settings._replace(max_degree=degree, penalty=default_penalty(degree), mirrors=True)
-    )
+    """A tuned search has more parents and a larger budget, and so more chances to fit a thin corner of the data."""
+    own = job.settings._replace(max_degree=degree, penalty=default_penalty(degree), mirrors=True, interaction_span=3.0)
+    return job._replace(settings=own)
 
 
 def tune(job: Job, folds: Sequence[Fold]) -> Tuned:
