@@ -137,7 +137,7 @@ def _scatter(sums: Floats, slots: Indexes, offsets: Floats, lanes: Floats) -> No
 def _scatter_unstaged(
     sums: Floats, grid: Grid, a: int, values: Floats, bins: Codes, rows: Indexes, lanes: Floats
 ) -> None:
-    """`locate` and `_scatter` in one loop, for an additive search, where storing each bin would take half the time."""
+    """`locate` and `_scatter` in one loop, which saves an additive search about a fifth of this sweep."""
     origins, fill = grid.origins[grid.axes[a, 2] :], grid.fills[a]
     for i in range(len(rows)):
         value, slot, first, second = values[rows[i]], bins[rows[i]], lanes[i, 0], lanes[i, 1]
