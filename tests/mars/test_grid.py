@@ -23,5 +23,5 @@ def test_a_repeated_value_takes_one_bin():
 
 def test_tails_get_knots_down_to_the_end_span():
     knots = choose_knots(np.arange(1, 8001.0), 64, 10.0)
-    assert list(knots[:4]) == [10, 20, 40, 80]
-    assert {7999 - 10, 7999 - 20, 7999 - 40, 7999 - 80} <= set(knots)
+    assert list(knots[:5]) == [0, 10, 20, 40, 80]
+    assert {7999, 7999 - 10, 7999 - 20, 7999 - 40, 7999 - 80} <= set(knots)

@@ -48,10 +48,10 @@ def additions(search, x, parent):
                 yield from [(KNOT_CHARGE, [side]) for side in sides] if last else [(KNOT_CHARGE, sides)]
 
 
-@pytest.mark.parametrize("rows_per_term", [1, 25, 1000], ids=["remembering", "forgetting midway", "forgetting"])
+@pytest.mark.parametrize("lanes_per_row", [10, 0.4, 0], ids=["remembering", "forgetting midway", "forgetting"])
 @pytest.mark.parametrize("variant", ["plain", "weights", "gaps", "two targets"])
-def test_each_step_is_the_best_by_brute_force(variant, rows_per_term, monkeypatch, rng):
-    monkeypatch.setattr(ledger, "ROWS_PER_TERM", rows_per_term)
+def test_each_step_is_the_best_by_brute_force(variant, lanes_per_row, monkeypatch, rng):
+    monkeypatch.setattr(ledger, "LANES_PER_ROW", lanes_per_row)
     X, y = friedman(250, 5, seed=3)
     X = np.round(X[:, :4] * 12) ** 1.5  # few enough values that every one is a coarse knot
     w = rng.uniform(0.1, 3, 250) if variant == "weights" else None

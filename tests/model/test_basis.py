@@ -3,7 +3,7 @@ import pytest
 from synthetic import term_values
 
 from hingefit.data.column import Column
-from hingefit.model.basis import combine, evaluate, flatten
+from hingefit.model.basis import combine, empty_basis, evaluate, flatten, write_terms
 from hingefit.model.terms import Gap, Hinge, Levels, Power
 
 COLUMNS = [Column("a", fill=0.3), Column("b", fill=-1.0), Column("c", "category", ("p", "q", "r"), fill=2.0)]
@@ -21,7 +21,7 @@ def test_terms_match_their_definitions(rows, rng):
     x = np.vstack([rng.normal(size=(2, rows)), rng.integers(0, 3, rows)])
     x[rng.random(x.shape) < 0.2] = np.nan
     expected, coef = np.array([term_values(t, x, [0.3, -1, 2]) for t in TERMS]), rng.normal(size=(5, 2))
-    basis = flatten(TERMS[3:], COLUMNS, onto=flatten(TERMS[:3], COLUMNS))
+    basis = write_terms(write_terms(empty_basis(len(TERMS), 30), 0, TERMS[:3], COLUMNS), 3, TERMS[3:], COLUMNS)
     assert evaluate(basis, x, 0, rows) == pytest.approx(expected)
     assert combine(basis, coef, x) == pytest.approx(coef.T @ expected)
 

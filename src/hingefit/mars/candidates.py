@@ -10,31 +10,44 @@ model's orthonormal basis, and z those of y:
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import kernel, subkernel
+from hingefit.kernel import kernel, subkernel, summing
 from hingefit.mars.grid import NUMBER, Grid
+from hingefit.mars.hinges import scan_axes, scan_squares
 
 TIE = 1e-7  # relative differences below this may be rounding, so a fixed rule decides
-ONE = np.uint64(1)  # unsigned indexes spare Numba its check for negative ones
+SQUARES = 5  # sums for each bin, as `sweep_terms` lists them
 
 
 class Candidates(NamedTuple):
+    """Lanes are the targets and then the terms. `products` and `squares` are kept while the lanes fit in the former."""
+
     norm: Floats  # (parents, bins) ‖h‖²; zero strikes a candidate
     free: Floats  # (parents, bins)
     cross: Floats  # (parents, bins); for a level, its rows
     pull: Floats  # (parents, outputs, bins)
     level_u: Floats  # (parents, levels of all categories, terms) as a set's `free` is not the sum of its levels'
-    products: Floats  # (parents, terms, bins) ⟨h, term⟩, for as many of the first terms as are worth remembering
+    products: Floats  # (parents, lanes + 1, bins) ⟨h, lane⟩
+    squares: Floats  # (parents, bins, SQUARES)
     turns: Ints  # (parents, axes, 2) the first bin whose lighter hinge is the right one, and the bin of c
 
 
-def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int, remembered: int) -> Candidates:
+@register_jitable  # type: ignore[untyped-decorator]
+def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int, lanes: int) -> Candidates:
+    """Pages are touched only as parents and terms come."""
     bins = len(grid.origins)
-    norm, free, cross = np.empty((3, parents, bins))
-    pull, level_u = np.empty((parents, outputs, bins)), np.empty((parents, levels, terms))
-    products, turns = np.empty((parents, remembered, bins)), np.empty((parents, len(grid.axes), 2), np.int64)
-    return Candidates(norm, free, cross, pull, level_u, products, turns)
+    return Candidates(
+        np.empty((parents, bins)),
+        np.empty((parents, bins)),
+        np.empty((parents, bins)),
+        np.empty((parents, outputs, bins)),
+        np.empty((parents, levels, terms + 1)),
+        np.empty((parents, lanes + 1, bins)),
+        np.empty((parents, bins, SQUARES)),
+        np.empty((parents, len(grid.axes), 2), np.int64),
+    )
 
 
 @kernel
@@ -46,150 +59,103 @@ def open_parent(
     squares: Floats,
     inverse: Floats,
     z: Floats,
-    scale: Floats,
     least_rows: tuple[float, float],
 ) -> None:
-    """Starts a parent's candidates from its moments against every term and target. `inverse` is L⁻¹, for G = L Lᵀ."""
-    terms, bins = len(z), len(grid.origins)
-    _measure(state, parent, grid, squares, least_rows[0], least_rows[1], np.empty((2, 3, bins)))
-    lanes = terms + len(scale) + 1
-    products = state.products[parent] if lanes <= state.products.shape[1] else np.empty((lanes, bins))
-    for lane in range(0, terms + len(scale), 2):
-        _products(moments, lane, grid, state.turns[parent], products[lane], products[lane + 1])
-    for output in range(len(scale)):
+    """Starts a parent's candidates from its moments against every lane. `inverse` is L⁻¹, for G = L Lᵀ."""
+    (terms, outputs), bins = z.shape, len(grid.origins)
+    scratch, remembered = np.empty((2, 3, bins)), outputs + terms < state.products.shape[1]
+    _measure(state, parent, grid, squares, least_rows[0], least_rows[1], scratch)
+    products = state.products[parent] if remembered else np.empty((outputs + terms + 1, bins))
+    for j in range(bins * remembered):
+        for k in range(SQUARES):
+            state.squares[parent, j, k] = squares[j, k]
+    for lane in range(0, outputs + terms, 2):
+        scan_axes(moments, lane, grid, state.turns[parent], products[lane], products[lane + 1])
+    for output in range(outputs):
         for j in range(bins):
-            state.pull[parent, output, j] = products[terms + output, j] * scale[output]
-    _absorb(state, parent, grid, np.dot(inverse, products[:terms]), z, 0)
+            state.pull[parent, output, j] = products[output, j]
+    one, two = scratch[0, 0], scratch[0, 1]
+    for first in range(0, terms, 2):
+        _mix(products[outputs:], inverse, first, one, two)
+        _absorb(state, parent, grid, one, two, z, first)
 
 
 @kernel
-def update(state: Candidates, grid: Grid, moments: Floats, z: Floats, first_term: int) -> None:
-    """Takes the model's one or two newest directions out of every candidate, from the parents' moments against them.
-
-    `z` holds the targets' coordinates along those directions.
-    """
-    u = np.empty((2, len(grid.origins)))
+def update(state: Candidates, grid: Grid, moments: Floats, z: Floats, first: int) -> None:
+    """Takes the one or two directions from `first` on out of every candidate, from the parents' moments against them."""
+    one, two = np.empty(len(grid.origins)), np.empty(len(grid.origins))
     for parent in range(len(moments)):
-        _products(moments[parent], 0, grid, state.turns[parent], u[0], u[1])
-        _absorb(state, parent, grid, u, z, first_term)
+        scan_axes(moments[parent], 0, grid, state.turns[parent], one, two)
+        _absorb(state, parent, grid, one, two, z, first)
 
 
 @kernel
-def update_from_memory(state: Candidates, grid: Grid, moments: Floats, lanes: Ints, mix: Floats, z: Floats) -> None:
-    """The same, from the newest terms' own moments, in which `lanes` are the old parents.
+def update_from_memory(
+    state: Candidates, grid: Grid, moments: Floats, lanes: Ints, parents: Ints, inverse: Floats, z: Floats
+) -> None:
+    """The same, from the newest terms' own moments against `lanes`, among which are the old `parents`.
 
     A term's moments against a parent are the parent's against the term. The rest of each direction is in `products`.
     """
-    terms, bins, half = mix.shape[1], len(grid.origins), moments.shape[2] // 2
-    first_term, pair, u = terms - len(z), np.zeros((bins, 4)), np.empty((2, bins))
-    for parent in range(len(lanes)):
-        lane, products = lanes[parent], state.products[parent]
-        for k in range(len(z)):
-            sums = moments[k]
+    bins, half, first, lane = len(grid.origins), moments.shape[2] // 2, len(z) - len(moments), 0
+    pair, one, two = np.zeros((bins, 4)), np.empty(bins), np.empty(bins)
+    for parent in range(len(parents)):
+        while lanes[lane] != parents[parent]:
+            lane += 1
+        for k in range(len(moments)):
+            sums, mass, moment = moments[k], np.uint64(lane), np.uint64(half + lane)
             for j in range(bins):
-                pair[j, k], pair[j, 2 + k] = sums[j, lane], sums[j, half + lane]
-        _products(pair, 0, grid, state.turns[parent], products[first_term], products[first_term + 1])
-        one, two = u[0], u[1]
-        for j in range(bins):
-            one[j] = two[j] = 0.0
-        for term in range(terms):
-            row, first, second = products[term], mix[0, term], mix[1, term]
-            for j in range(bins):
-                one[j] += first * row[j]
-                two[j] += second * row[j]
-        _absorb(state, parent, grid, u, z, first_term)
+                pair[j, k], pair[j, 2 + k] = sums[j, mass], sums[j, moment]
+        products = state.products[parent, z.shape[1] :]
+        scan_axes(pair, 0, grid, state.turns[parent], products[first], products[first + 1])
+        _mix(products, inverse, first, one, two)
+        _absorb(state, parent, grid, one, two, z, first)
 
 
-@kernel
-def strike_between(norm: Floats, grid: Grid, axis: int, low: float, high: float) -> None:
-    """Strikes one parent's knots between two values."""
-    for j in range(grid.axes[axis, 2], grid.axes[axis, 4]):
-        if low < grid.origins[j] < high and j != grid.axes[axis, 3] - 1:
-            norm[j] = 0.0
+@summing
+def _mix(products: Floats, inverse: Floats, first: int, one: Floats, two: Floats) -> None:
+    """The candidates' coordinates along two directions from `first`, or along the last one and none."""
+    last = min(first + 1, len(inverse) - 1)
+    for j in range(len(one)):
+        one[j] = two[j] = 0.0
+    for term in range(0, last + 1, 4):  # four at a time, for a quarter of the stores
+        a, a_one, a_two = products[term], *_shares(inverse, first, last, term)
+        b, b_one, b_two = products[min(term + 1, last)], *_shares(inverse, first, last, term + 1)
+        c, c_one, c_two = products[min(term + 2, last)], *_shares(inverse, first, last, term + 2)
+        d, d_one, d_two = products[min(term + 3, last)], *_shares(inverse, first, last, term + 3)
+        for j in range(len(one)):
+            one[j], two[j] = (
+                one[j] + a_one * a[j] + b_one * b[j] + c_one * c[j] + d_one * d[j],
+                two[j] + a_two * a[j] + b_two * b[j] + c_two * c[j] + d_two * d[j],
+            )
 
 
 @subkernel
-def _absorb(state: Candidates, parent: int, grid: Grid, u: Floats, z: Floats, first_term: int) -> None:
-    free = state.free[parent]
-    for lane in range(len(z)):
-        values, level = u[lane], 0
-        for j in range(len(free)):
-            free[j] -= values[j] * values[j]
-        for output in range(z.shape[1]):
-            pull, target = state.pull[parent, output], z[lane, output]
-            for j in range(len(pull)):
-                pull[j] -= values[j] * target
-        for a in range(len(grid.axes)):
-            first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
-            if grid.axes[a, 1] == NUMBER:
-                cross, part, line = state.cross[parent, first:stop], values[first:stop], values[split - 1]
-                for j in range(len(cross)):
-                    cross[j] -= part[j] * line
-            else:
-                for j in range(first, stop):
-                    state.level_u[parent, level, first_term + lane] = values[j]
-                    level += 1
+def _shares(inverse: Floats, first: int, last: int, term: int) -> tuple[float, float]:
+    return (inverse[first, term], inverse[last, term] * (last - first)) if term <= last else (0.0, 0.0)
 
 
-@subkernel
-def _products(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
-    """Each candidate's inner product with a pair of lanes."""
+@summing
+def _absorb(state: Candidates, parent: int, grid: Grid, one: Floats, two: Floats, z: Floats, first: int) -> None:
+    """Takes out the directions `first` and the next, along which the candidates have the coordinates given."""
+    free, last, level = state.free[parent], min(first + 1, len(z) - 1), 0
+    for j in range(len(free)):
+        free[j] -= one[j] * one[j] + two[j] * two[j]
+    for output in range(z.shape[1]):
+        pull, z_one, z_two = state.pull[parent, output], z[first, output], z[last, output]
+        for j in range(len(pull)):
+            pull[j] -= one[j] * z_one + two[j] * z_two
+    cross, level_u = state.cross[parent], state.level_u[parent]
     for a in range(len(grid.axes)):
-        if grid.axes[a, 1] != NUMBER:
-            for j in range(grid.axes[a, 2], grid.axes[a, 4]):
-                one[j], two[j] = moments[j, lane], moments[j, lane + 1]
-            continue
-        turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
-        left = scan(moments, lane, grid, a, -1, centre, one, two)
-        right = scan(moments, lane, grid, a, 1, centre, one, two)
-        if centre < turn:
-            one[centre], two[centre] = left
-        one[line], two[line] = right[0] - left[0], right[1] - left[1]
-
-
-@subkernel
-def scan(
-    moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
-) -> tuple[float, float]:
-    """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
-    split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
-    mass, moment = np.uint64(lane), np.uint64(lane + moments.shape[1] // 2)
-    mass_one = mass_two = sum_one = sum_two = 0.0
-    previous = grid.origins[start]
-    for k in range(abs(last - start) + 1):
-        j = np.uint64(start - sign * k)
-        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
-        sum_one += gap * mass_one
-        sum_two += gap * mass_two
-        before_one, before_two = sum_one, sum_two
-        sum_one += sign * moments[j, moment]
-        sum_two += sign * moments[j, moment + ONE]
-        mass_one += moments[j, mass]
-        mass_two += moments[j, mass + ONE]
-        inside = (np.int64(j) < split) == (sign < 0)  # whether the bin's own rows lie under this hinge
-        one[j], two[j] = (sum_one, sum_two) if inside else (before_one, before_two)
-    return one[last], two[last]
-
-
-@subkernel
-def scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
-    """For each hinge h of one sign: ‖h‖², ⟨h, B⟩ and the rows where it is not zero."""
-    first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
-    start = first if sign < 0 else stop - 1
-    s0 = s1 = s2 = rows = 0.0
-    previous = grid.origins[start]
-    for k in range(stop - first):
-        j = start - sign * k
-        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
-        s2 += gap * (2 * s1 + gap * s0)
-        s1 += gap * s0
-        out[0, j], out[1, j], out[2, j] = s2, s1, rows
-        s2 += squares[j, 2]
-        s1 += sign * squares[j, 1]
-        s0 += squares[j, 0]
-        if (j < split) == (sign < 0):
-            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 3] - squares[j, 4]
-        rows += squares[j, 3]
+        bins = range(np.uint64(grid.axes[a, 2]), np.uint64(grid.axes[a, 4]))
+        if grid.axes[a, 1] == NUMBER:
+            line_one, line_two = one[grid.axes[a, 3] - 1], two[grid.axes[a, 3] - 1]
+            for j in bins:
+                cross[j] -= one[j] * line_one + two[j] * line_two
+        else:
+            for j in bins:
+                level_u[level, first], level_u[level, first + 1] = one[j], two[j]
+                level += 1
 
 
 @subkernel

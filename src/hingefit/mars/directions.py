@@ -16,7 +16,7 @@ TILE = 12  # axes at a time, so that one parent's bins stay in the first-level c
 
 
 def sweep_directions(shard: Shard, basis: Basis, grid: Grid, first_axis: int, parents: Ints, mix: Floats) -> Floats:
-    """The (parents, bins, 4) moments against two lanes, the combinations of the terms in the (2, terms) `mix`."""
+    """The (parents, bins, 4) moments against two lanes: the combinations of the terms in the one or two rows of `mix`."""
     return _sweep_directions(basis, grid, parents, mix, shard.x, shard.codes[first_axis:], shard.w)
 
 
@@ -34,7 +34,7 @@ def _sweep_directions(
         for i in range(len(weights)):
             one[i], two[i], every[i] = 0.0, 0.0, start + i
         for term in range(terms):
-            row, first, second = values[term, : len(weights)], mix[0, term], mix[1, term]
+            row, first, second = values[term, : len(weights)], mix[0, term], mix[1, term] if len(mix) > 1 else 0.0
             evaluate_term(basis, term, x, start, row)
             for i in range(len(row)):
                 one[i] += first * row[i]

@@ -48,17 +48,6 @@ def number_axis(column: int, fill: float, fine: Floats, chosen: Ints) -> Axis:
     return Axis(column, NUMBER, fill, fine[places], middle + 1, places)
 
 
-@kernel
-def number_grid(column: int, fill: float, knots: Floats) -> tuple[Ints, Floats, Floats]:
-    """The fields of the grid that has one axis with these knots."""
-    axes, fills, origins = np.empty((1, 5), np.int64), np.empty(1), np.empty(len(knots) + 1)
-    lower = len(knots) // 2 + 1
-    axes[0, 0], axes[0, 1], axes[0, 2], axes[0, 3], axes[0, 4], fills[0] = column, NUMBER, 0, lower, len(origins), fill
-    for j in range(len(origins)):
-        origins[j] = knots[j - (j >= lower)]
-    return axes, fills, origins
-
-
 def level_axis(column: int, kind: int, fill: float, levels: int) -> Axis:
     return Axis(column, kind, fill, np.arange(float(levels)))
 
@@ -73,7 +62,7 @@ def make_grid(axes: Sequence[Axis]) -> Grid:
 
 @kernel
 def choose_knots(ranks: Floats, bins: int, end_span: float) -> Ints:
-    """The positions of about `bins` order statistics of a tally, and of more in the tails, down to the end span."""
+    """Positions in a tally: its ends, about `bins` order statistics, and more in the tails, down to the end span."""
     total, counts, places = ranks[-1], np.empty(len(ranks)), np.empty(len(ranks), np.int64)
     step, tied = total / bins, False
     for i in range(len(ranks)):
@@ -93,7 +82,7 @@ def choose_knots(ranks: Floats, bins: int, end_span: float) -> Ints:
         high_rank *= 2
     for i in range(len(ranks)):
         weight += min(counts[i], step)
-        chosen = counts[i] >= step
+        chosen = counts[i] >= step or i == 0 or i + 1 == len(ranks)
         if weight >= due:
             chosen, due = True, due + step
         while low_rank <= min(ranks[i] - counts[i], tail):
@@ -122,48 +111,44 @@ def locate(grid: Grid, a: int, x: Floats, codes: Codes, rows: Indexes, slots: In
             slots[i], offsets[i] = slot, (value if value == value else fill) - origins[slot]
 
 
-@subkernel
-def inner_bin(grid: Grid, value: float) -> int:
-    """On a grid of one axis, the bin of a value between its first and last knots."""
-    low, high = 1, len(grid.origins) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        above = value >= grid.origins[middle] if middle >= grid.axes[0, 3] else value > grid.origins[middle - 1]
-        low, high = (middle, high) if above else (low, middle)
-    return low
-
-
 @kernel
 def bin_codes(grid: Grid, x: Floats) -> Codes:
     """Each row's bin along each axis of numbers, counted from the axis's first. Other axes need no codes."""
-    codes, filled, found = (
-        np.zeros((len(grid.axes), x.shape[1]), np.uint16),
-        np.empty(BLOCK),
-        np.empty(BLOCK, np.uint32),
-    )
+    codes, scratch = np.zeros((len(grid.axes), x.shape[1]), np.uint16), np.empty(2 * len(grid.origins))
+    filled, found = np.empty(BLOCK), np.empty(BLOCK, np.uint32)
     for a in range(len(grid.axes)):
-        kind, first, split, stop = grid.axes[a, 1], grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
-        values, out, fill = x[grid.axes[a, 0]], codes[a], grid.fills[a]
-        if kind != NUMBER:
+        if grid.axes[a, 1] != NUMBER:
             continue
-        half = 1
-        while 2 * half < stop - first:
-            half *= 2
-        edges = np.empty(2 * half)  # the least value of each bin
-        for k in range(1, 2 * half):
-            j = first + k
-            edges[k] = (
-                np.inf if j >= stop else grid.origins[j] if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
-            )
-        # A binary search of a block of rows in step has no branches to mispredict.
-        for start in range(0, len(values), BLOCK):
-            part, jump = values[start : start + BLOCK], np.uint32(half)
-            for i in range(len(part)):
-                filled[i], found[i] = part[i] if part[i] == part[i] else fill, 0
-            while jump:
-                for i in range(len(part)):
-                    found[i] += jump * np.uint32(edges[found[i] + jump] <= filled[i])
-                jump = np.uint32(jump // 2)
-            for i in range(len(part)):
-                out[np.uint64(start + i)] = found[i]
+        edges, fill = scratch[: write_edges(grid, a, scratch)], grid.fills[a]
+        for start in range(0, x.shape[1], BLOCK):
+            values, out = x[grid.axes[a, 0], start : start + BLOCK], codes[a, start : start + BLOCK]
+            for i in range(len(values)):
+                filled[i] = values[i] if values[i] == values[i] else fill
+            find_bins(edges, filled[: len(values)], found)
+            for i in range(len(out)):
+                out[i] = found[i]
     return codes
+
+
+@subkernel
+def write_edges(grid: Grid, a: int, out: Floats) -> int:
+    """Writes the least value of each bin of an axis, and infinities up to a power of two, which it returns."""
+    first, split, stop, size = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4], 1
+    while size < stop - first:
+        size *= 2
+    for j in range(first + 1, first + size):
+        above = np.inf if j >= stop else grid.origins[j]
+        out[j - first] = above if j >= split else np.nextafter(grid.origins[j - 1], np.inf)
+    return size
+
+
+@subkernel
+def find_bins(edges: Floats, values: Floats, found: Indexes) -> None:
+    """A binary search of a block of values in step, which has no branches to mispredict."""
+    jump = np.uint32(len(edges) // 2)
+    for i in range(len(values)):
+        found[i] = 0
+    while jump:
+        for i in range(len(values)):
+            found[i] += jump * np.uint32(edges[found[i] + jump] <= values[i])
+        jump = np.uint32(jump // 2)

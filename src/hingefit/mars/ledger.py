@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hingefit.data.column import Floats
-from hingefit.data.rows import Shard
+from hingefit.data.column import Floats, Ints
 from hingefit.errors import InputError
 from hingefit.mars import scores
-from hingefit.mars.candidates import TIE, allocate, open_parent, strike_between, update, update_from_memory
+from hingefit.mars.candidates import SQUARES, TIE, allocate, open_parent, update, update_from_memory
 from hingefit.mars.directions import sweep_directions
-from hingefit.mars.grid import GAP, NUMBER, level_axis, make_grid
+from hingefit.mars.grid import NUMBER, Grid, make_grid
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules, order_levels, pick
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
 from hingefit.mars.span import Span
-from hingefit.mars.sweep import sweep_terms
-from hingefit.model.basis import Basis, flatten
+from hingefit.mars.sweep import NO_WINDOW, sweep_terms
+from hingefit.mars.window import Profile
+from hingefit.model.basis import Basis
 from hingefit.model.terms import Term
 
 MAX_BYTES = 2**35
@@ -26,12 +26,8 @@ LEDGER_BINS = 6000  # a wide table is swept in parts, whose moments stay small e
 SWEEP_BYTES = 2**25  # the parents of a rebuilt search are swept together while their moments stay under this
 # While each candidate's products with the terms are remembered, a new term is swept on its own rows only. Otherwise
 # every parent is swept on all of its rows, which needs no memory and is the quicker way when rows are few.
-MEMORY_BYTES, ROWS_PER_TERM = 2**30, 50
-
-
-def least_rows(space: Space, settings: Settings, parent: Term) -> tuple[float, float]:
-    """The rows that a knot needs on each side under this parent, and that a line or a set of levels needs."""
-    return (settings.interaction_span * space.end_span,) * 2 if parent else (space.end_span, 0.0)
+MEMORY_BYTES = 2**30
+LANES_PER_ROW = 2.0  # that are worth remembering, for each row that a bin has
 
 
 def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: int) -> list["Ledger"]:
@@ -45,7 +41,9 @@ def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: i
             f"The search could need {needed / 2**30:,.0f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
             "Lower max_terms or max_degree, or use fewer columns."
         )
-    remembered = int(min(capacity + outputs + 1, MEMORY_BYTES / (8 * sum(candidates) + 1), problem.n / ROWS_PER_TERM))
+    affordable = MEMORY_BYTES / (8 * sum(candidates) + 1) - SQUARES
+    worthwhile = LANES_PER_ROW * problem.n * len(sizes) / max(1, sum(sizes))
+    remembered = int(max(0, min(outputs + capacity, affordable, worthwhile)))
     ledgers, first, bins = [], 0, 0
     for stop, size in enumerate(sizes, 1):
         if (bins := bins + size) > LEDGER_BINS or stop in (space.shared, len(sizes)):
@@ -55,15 +53,6 @@ def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: i
     return ledgers
 
 
-def compile_updates() -> None:
-    """Runs the kernels that a search first needs in its second step, on no parents, so that they are compiled."""
-    grid, none, two = make_grid([level_axis(0, GAP, 0.0, 2)]), np.empty(0, np.int64), np.zeros((2, 1))
-    state, shard = allocate(grid, 2, 2, 1, 1, 1), Shard(np.zeros((1, 1)), np.zeros((1, 1)), np.ones(1), np.ones(1), 0)
-    moments = sweep_directions(shard, flatten([()], []), grid, 0, none, two)
-    update(state, grid, moments, two, 0)
-    update_from_memory(state, grid, moments, none, two, two)
-
-
 class Ledger:
     def __init__(
         self, space: Space, axes: slice, settings: Settings, problem: Problem, capacity: int, remembered: int
@@ -71,105 +60,116 @@ class Ledger:
         self.space, self.settings, self.problem, self.part = space, settings, problem, axes
         self.axes = space.axes[axes]
         self.grid = make_grid(self.axes)
-        self.parents: list[int] = []  # positions among the terms
-        self._rows: dict[Term, int] = {}  # each parent's place in the state
-        self._number_axis = {axis.column: a for a, axis in enumerate(self.axes) if axis.kind == NUMBER}
+        self.parents: list[Term] = []
+        self._admitted: set[Term] = set()
         self._on_column: dict[int, list[int]] = {}
         for a, axis in enumerate(self.axes):
             self._on_column.setdefault(axis.column, []).append(a)
-        most, outputs, self._remembered = capacity if settings.max_degree > 1 else 1, len(problem.scale), remembered
+        most, self._remembered = capacity if settings.max_degree > 1 else 1, remembered
         levels = sum(len(axis.origins) for axis in self.axes if axis.kind != NUMBER)
-        # Pages are touched only as parents and terms come.
-        self.state = allocate(self.grid, levels, most, outputs, capacity, self._remembered)
-        self._allowed, self._min_rows = np.empty((most, len(self.axes)), np.int64), np.empty(most)
+        self.state = allocate(self.grid, levels, most, len(problem.scale), capacity, remembered)
+        self.positions = np.empty(most, np.int64)  # of the parents among the terms
+        self._allowed = np.empty((most, len(self.axes)), np.int64)
 
     def enter(self, terms: Sequence[Term], first: int, basis: Basis, span: Span) -> None:
         """Sweeps the rows for the terms from `first` on: against the old parents, and as parents themselves."""
-        old, size, lanes = np.array(self.parents, np.int64), len(terms), len(terms) + len(self.problem.scale)
-        new = [k for k in range(first, size) if self._admit(terms[k], k)]
-        everything, rows, z = np.arange(size), self.problem.rows, span.z[first:]
-        where = basis, self.grid, self.part.start
-        if not len(old) or lanes >= self._remembered:
-            if len(old):
-                moments = rows.reduce(sweep_directions, *where, old, span.directions(first))
-                update(self.state, self.grid, moments, z, first)
-            together = max(1, SWEEP_BYTES // (16 * lanes * len(self.grid.origins)))
-            for batch in (new[k : k + together] for k in range(0, len(new), together)):
-                swept = rows.reduce(sweep_terms, *where, np.array(batch), everything, self.problem.centre)
-                self._open(terms, batch, *swept, span)
-        elif new:
-            moments, squares = rows.reduce(sweep_terms, *where, everything[first:], everything, self.problem.centre)
-            update_from_memory(self.state, self.grid, moments, old, span.directions(first), z)
-            self._open(terms, range(first, size), moments, squares, span)
-        else:
-            moments, _ = rows.reduce(sweep_terms, *where, everything[first:], old, self.problem.centre[:0])
-            update_from_memory(self.state, self.grid, moments, everything[: len(old)], span.directions(first), z)
+        old, lanes = self.positions[: len(self.parents)], span.lanes
+        for position in range(first, len(terms)):
+            self._admit(terms[position], position)
+        new = range(len(old), len(self.parents))
+        if len(old) and len(lanes) <= self._remembered:
+            against = lanes if new else old
+            moments, squares = self.sweep(basis, self.grid, 0, lanes[span.outputs + first :], against)
+            update_from_memory(self.state, self.grid, moments, against, old, span.inverse, span.z)
+            for parent in new:
+                k = self.positions.item(parent) - first
+                self._open(parent, moments[k], squares[k], span)
+            return
+        if len(old):
+            mix = span.inverse[first:, : span.size].copy()
+            moments = self.problem.rows.reduce(sweep_directions, basis, self.grid, self.part.start, old, mix)
+            update(self.state, self.grid, moments, span.z, first)
+        together = max(1, SWEEP_BYTES // (16 * len(lanes) * len(self.grid.origins)))
+        for batch in (new[k : k + together] for k in range(0, len(new), together)):
+            swept = self.sweep(basis, self.grid, 0, self.positions[batch.start : batch.stop], lanes)
+            for parent, moments, squares in zip(batch, *swept, strict=True):
+                self._open(parent, moments, squares, span)
+
+    def sweep(
+        self, basis: Basis, grid: Grid, axis: int, parents: Ints, lanes: Ints, window: tuple[int, int] = NO_WINDOW
+    ) -> tuple[Floats, Floats]:
+        """`sweep_terms` over all rows, on a grid that begins at one of this ledger's axes."""
+        first_axis, problem = self.part.start + axis, self.problem
+        return problem.rows.reduce(sweep_terms, basis, grid, first_axis, parents, lanes, problem.coding, window)
 
     def pick(self, rules: Rules, drawn: NDArray[np.bool_] | None, to_beat: float) -> Choice:
         """The best candidate, among the `drawn` ones of all the space's axes, if it beats that score."""
-        allowed = self._allowed if drawn is None else self._allowed[: len(self.parents)] * drawn[self.part]
-        return Choice(*pick(self.state, self.grid, allowed, self._min_rows[: len(self.parents)], rules, to_beat))
+        allowed = self._allowed[: len(self.parents)]
+        allowed = allowed if drawn is None else allowed * drawn[self.part]
+        return Choice(*pick(self.state, self.grid, allowed, rules, to_beat))
 
-    def fine_knots(self, choice: Choice) -> Floats:
-        """Where a chosen hinge may be placed, or the centre of a chosen line."""
-        if choice.shape == scores.LINE:
-            return self.grid.origins[self.state.turns.item(choice.parent, choice.axis, 1) :][:1]
-        axis = self.axes[choice.axis]
-        return self.space.tallies[axis.column].values[
-            self.space.window(axis, choice.slot - self.grid.axes.item(choice.axis, 2))
-        ]
+    def profile(self, choice: Choice, basis: Basis, span: Span) -> Profile:
+        """Of a choice's parent along its axis. Where that is not remembered, it takes a pass."""
+        lanes, parent = span.lanes, choice.parent
+        if len(lanes) <= self._remembered:
+            return Profile(self.state, self.grid, parent, choice.axis)
+        grid = make_grid(self.axes[choice.axis : choice.axis + 1])
+        state = allocate(grid, len(grid.origins), 1, span.outputs, span.size, len(lanes))
+        moments, squares = self.sweep(basis, grid, choice.axis, self.positions[parent : parent + 1], lanes)
+        open_parent(state, 0, grid, moments[0], squares[0], span.inverse, span.z, self.least_rows(parent))
+        return Profile(state, grid, 0, 0)
 
-    def levels(self, choice: Choice) -> tuple[list[int], list[int]]:
+    def least_rows(self, parent: int) -> tuple[float, float]:
+        """The rows that a knot needs on each side under a parent, and that a line or a set of levels needs."""
+        end_span = self.space.end_span
+        return (self.settings.interaction_span * end_span,) * 2 if parent else (end_span, 0.0)
+
+    def levels(self, choice: Choice) -> list[list[int]]:
         """The two sides of a chosen set, the lighter first."""
         _, _, first, _, stop = self.grid.axes[choice.axis].tolist()
         order, norm = order_levels(self.state, choice.parent, first, stop), self.state.norm[choice.parent]
         one, two = sorted([np.sort(order[: choice.slot]), np.sort(order[choice.slot :])], key=lambda side: -side[0])
         if norm[two].sum() < norm[one].sum() * (1 - TIE):
             one, two = two, one
-        return (one - first).tolist(), (two - first).tolist()
+        return [(one - first).tolist(), (two - first).tolist()]
 
-    def strike(self, choice: Choice, line: bool) -> None:
-        """Gives up a candidate whose gain was not confirmed, or only its line if that was at fault."""
+    def strike(self, choice: Choice, line: bool, near: Floats) -> None:
+        """Gives up a candidate whose gain was not confirmed, or only its line if that was at fault.
+
+        The knots between the two values of a row of `near` go too, as none of them could be placed.
+        """
         if choice.shape == scores.SET:
             self._allowed[choice.parent, choice.axis] = scores.CLOSED
-        else:
-            self.state.norm[choice.parent, self.grid.axes[choice.axis, 3] - 1 if line else choice.slot] = 0
-
-    def keep_clear(self, parent: Term, column: int, low: float, high: float) -> None:
-        """Strikes a parent's knots between two values."""
-        if parent in self._rows and column in self._number_axis:
-            strike_between(self.state.norm[self._rows[parent]], self.grid, self._number_axis[column], low, high)
+            return
+        _, _, first, split, stop = self.grid.axes[choice.axis].tolist()
+        knots = self.grid.origins[first:stop]
+        struck = ((near[:, :1] < knots) & (knots < near[:, 1:])).any(axis=0)
+        struck[split - 1 - first] = False
+        struck[split - 1 - first if line else choice.slot] = True
+        self.state.norm[choice.parent, first:stop][struck] = 0
 
     def close_knots(self, column: int) -> None:
-        if column in self._number_axis:
-            allowed = self._allowed[: len(self.parents), self._number_axis[column]]
-            np.minimum(allowed, scores.LINE_ONLY, out=allowed)
+        for a in self._on_column.get(column, ()):
+            if self.axes[a].kind == NUMBER:
+                allowed = self._allowed[: len(self.parents), a]
+                np.minimum(allowed, scores.LINE_ONLY, out=allowed)
 
-    def _admit(self, term: Term, position: int) -> bool:
+    def _admit(self, term: Term, position: int) -> None:
         """Makes a term a parent, if it may be one."""
-        if len(term) >= self.settings.max_degree or term in self._rows:
-            return False
-        allowed = self._allowed[len(self.parents)]
-        closed = [a for factor in term for a in self._on_column.get(factor.column, ())]
-        allowed.fill(scores.OPEN)
-        for a in closed:
-            allowed[a] = scores.CLOSED
-        if term and (self.settings.monotone or self.settings.interactions):
+        settings, parent = self.settings, len(self.parents)
+        if len(term) >= settings.max_degree or term in self._admitted:
+            return
+        closed = {a for factor in term for a in self._on_column.get(factor.column, ())}
+        if term and (settings.monotone or settings.interactions):
             used = {factor.column for factor in term}
-            allowed *= [self.settings.may_interact(used | {axis.column}) for axis in self.axes]
-            closed = np.flatnonzero(allowed == scores.CLOSED).tolist()
-        if len(closed) == len(allowed):
-            return False
-        self._min_rows[len(self.parents)], self._rows[term] = (
-            least_rows(self.space, self.settings, term)[1],
-            len(self.parents),
-        )
-        self.parents.append(position)
-        return True
+            closed |= {a for a, axis in enumerate(self.axes) if not settings.may_interact(used | {axis.column})}
+        if len(closed) < len(self.axes):
+            self._allowed[parent] = scores.OPEN
+            for a in closed:
+                self._allowed[parent, a] = scores.CLOSED
+            self.positions[parent] = position
+            self.parents.append(term)
+            self._admitted.add(term)
 
-    def _open(self, terms: Sequence[Term], swept: Sequence[int], moments: Floats, squares: Floats, span: Span) -> None:
-        """Starts the candidates of those swept terms that are new parents."""
-        for i, k in enumerate(swept):
-            if (row := self._rows.get(terms[k])) is not None and self.parents[row] == k:
-                swept_by, limits = (self.grid, moments[i], squares[i]), least_rows(self.space, self.settings, terms[k])
-                open_parent(self.state, row, *swept_by, span.inverse, span.z, self.problem.scale, limits)
+    def _open(self, parent: int, moments: Floats, squares: Floats, span: Span) -> None:
+        open_parent(self.state, parent, self.grid, moments, squares, span.inverse, span.z, self.least_rows(parent))

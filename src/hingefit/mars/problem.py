@@ -1,15 +1,17 @@
 """One weighted least-squares problem over the encoded table."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hingefit.data.column import Floats
+from hingefit.data.column import Column, Floats
 from hingefit.data.rows import Rows, Shard
 from hingefit.errors import InputError
 from hingefit.linear.gram import gram
 from hingefit.mars.span import RSS_FLOOR, Span
-from hingefit.model.basis import Basis
+from hingefit.model.basis import Basis, flatten
+from hingefit.model.terms import Term
 
 
 class Problem(NamedTuple):
@@ -18,10 +20,18 @@ class Problem(NamedTuple):
     rows: Rows
     n: float
     weight: float  # Σ w
-    centre: Floats  # (outputs,)
-    scale: Floats  # (outputs,) zero for a constant target
+    coding: Floats  # (2, outputs) the centres and the scales
     tss: float  # after scaling
     sums: Floats  # (2, outputs) Σ w (y − centre), which is rounding, and Σ w (y − centre)², before scaling
+
+    @property
+    def centre(self) -> Floats:
+        return self.coding[0]  # type: ignore[no-any-return]
+
+    @property
+    def scale(self) -> Floats:
+        """Zero for a constant target."""
+        return self.coding[1]  # type: ignore[no-any-return]
 
     @property
     def variance(self) -> float:
@@ -34,13 +44,12 @@ class Problem(NamedTuple):
         scales = np.concatenate((np.ones(len(basis.starts) - 1), self.scale))
         return gram(self.rows, basis, self.centre) * scales * scales[:, None]
 
-    def span(self, basis: Basis, capacity: int) -> Span:
-        terms = len(basis.starts) - 1
-        if not len(basis.factors):  # the constant alone needs no pass
+    def span(self, terms: Sequence[Term], columns: Sequence[Column], capacity: int) -> Span:
+        if len(terms) == 1:  # the constant alone needs no pass
             span = Span(capacity, self.sums[1] * self.scale**2)
-            span.extend(self.sums[:1], 0, np.array([self.weight]), self.scale)
+            span.extend(self.sums[:1] * self.scale, np.array([self.weight]))
             return span
-        return Span.of(self.gram(basis), terms, capacity)
+        return Span.of(self.gram(flatten(terms, columns)), len(terms), capacity)
 
 
 def pose(rows: Rows, *, balance: bool = True) -> Problem:
@@ -55,7 +64,7 @@ def pose(rows: Rows, *, balance: bool = True) -> Problem:
         raise InputError("The target is too large to square in floating point. Change its units.")
     varies = tss > RSS_FLOOR * squares
     scale = np.where(varies, np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0, 0.0)
-    return Problem(rows, float(n), float(weight), centre, scale, float(tss @ (scale * scale)), sums)
+    return Problem(rows, float(n), float(weight), np.array([centre, scale]), float(tss @ (scale * scale)), sums)
 
 
 def _totals(shard: Shard) -> tuple[float, float, Floats]:

@@ -26,6 +26,7 @@ class Rules(NamedTuple):
     n: float
     knot_charge: float
     level_charge: float  # for each level beyond the second
+    least_rows: float  # on each side of a set, under any parent but the first, which is the constant
     terms: int  # in the model so far
     room: int  # for how many more
 
@@ -36,32 +37,32 @@ class Choice(NamedTuple):
     shape: int
     parent: int
     axis: int
-    slot: int  # the bin; for a set, how many of the ordered levels it takes
+    slot: int  # the bin along the axis; for a set, how many of the ordered levels it takes
 
 
 @kernel
 def pick(
-    state: Candidates, grid: Grid, allowed: Ints, min_rows: Floats, rules: Rules, to_beat: float
+    state: Candidates, grid: Grid, allowed: Ints, rules: Rules, to_beat: float
 ) -> tuple[float, float, int, int, int, int]:
     """The fields of the best `Choice`. Of near-equals, the earliest parent, axis and knot wins."""
     best = (to_beat, 0.0, NOTHING, 0, 0, 0)
     order, keys = np.empty(len(grid.origins), np.int64), np.empty(len(grid.origins) + rules.terms + state.pull.shape[1])
-    for parent in range(len(min_rows)):
-        level = 0
+    for parent in range(len(allowed)):
+        level, min_rows = 0, rules.least_rows if parent else 0.0
         for a in range(len(grid.axes)):
             first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
             if allowed[parent, a] == CLOSED:
                 pass
             elif grid.axes[a, 1] == NUMBER:
                 gain = single_gain(state, parent, split - 1)
-                best = _better(best, gain, 0.0, rules, LINE, parent, a, split - 1)
+                best = _better(best, gain, 0.0, rules, LINE, parent, a, split - 1 - first)
                 if allowed[parent, a] == OPEN:
                     gain, shape, slot = best_hinge(state, grid, parent, a, gain, best[0], rules)
-                    best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot)
+                    best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot - first)
             else:
                 levels = _order_levels(state, parent, first, stop, order, keys)
                 gain, size = _best_set(
-                    state, parent, order[:levels], level - first, rules.terms, min_rows[parent], keys
+                    state, parent, order[:levels], level - first, rules.terms, min_rows, keys
                 )
                 best = _better(best, gain, rules.level_charge * (levels - 2), rules, SET, parent, a, size)
             level += (stop - first) * (grid.axes[a, 1] != NUMBER)

@@ -15,15 +15,10 @@ from hingefit.mars.grid import CATEGORY, GAP, Axis, Grid, bin_codes, choose_knot
 from hingefit.mars.settings import Settings
 from hingefit.model.terms import Term, knots_by_column
 
-KNOTS_PER_ROOT_ROW, FEWEST_KNOTS, MOST_KNOTS = (
-    1.25,
-    12,
-    48,
-)  # on the coarse grid, which need only find the right stretch
+# The coarse grid need only find the right stretch of a column.
+KNOTS_PER_ROOT_ROW, FEWEST_KNOTS, MOST_KNOTS = 1.25, 12, 48
 FINE_KNOTS = 8192  # order statistics, among which a winning knot is placed
-MANY_LEVELS = (
-    256  # a category with more is only ever split on its own, as each parent would store levels × terms numbers
-)
+MANY_LEVELS = 256  # a category with more is split only on its own, as each parent would store levels × terms numbers
 MAX_DECADES = 140  # the square of a term must stay within floating point
 SIGNIFICANCE = 0.05  # Friedman's chance that a run of noise is taken for a knot
 
@@ -36,13 +31,6 @@ class Space(NamedTuple):
     shared: int  # how many the former are
     min_span: float
     end_span: float
-
-    def window(self, axis: Axis, slot: int) -> slice:
-        """The fine knots between the coarse neighbours of the knot in this bin."""
-        below, places = slot - 1 - (slot == axis.lower), axis.places
-        return slice(
-            places.item(below) + 1 if below >= 0 else 0, places.item(slot + 1) if slot + 1 < len(places) else None
-        )
 
     def counts(self, terms: Sequence[Term]) -> dict[int, Floats]:
         """What `MARSRecord.counts` holds for a model of these terms."""

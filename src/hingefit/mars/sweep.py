@@ -9,27 +9,35 @@ import numpy as np
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.kernel import kernel, subkernel
-from hingefit.linear.intrinsics import LANES, TALL
-from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, locate
+from hingefit.linear.intrinsics import LANES
+from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, find_bins, locate, write_edges
 from hingefit.mars.intrinsics import add_lanes, add_products, turn_tile
-from hingefit.mars.window import SPARE, add_square, add_window
 from hingefit.model.basis import BLOCK, Basis, evaluate_term
 
-UNBINNED = -1
+NO_WINDOW = (0, -1)
 
 
 def sweep_terms(
-    shard: Shard, basis: Basis, grid: Grid, first_axis: int, parents: Ints, lanes: Ints, centre: Floats
+    shard: Shard,
+    basis: Basis,
+    grid: Grid,
+    first_axis: int,
+    parents: Ints,
+    lanes: Ints,
+    coding: Floats,
+    window: tuple[int, int] = NO_WINDOW,
 ) -> tuple[Floats, Floats]:
-    """Sweeps each of the terms `parents` against the terms `lanes`, and then the targets less `centre`.
+    """Sweeps each of the terms `parents` against the `lanes`: a term's position, or a target's counted from the end.
 
-    Gives the (parents, bins, 2 · padded lanes) moments, with the plain sums first, and the (parents, bins, 8) squares:
-    w B² times 1, the offset and its square; the rows; the rows at the origin; and padding. An empty `centre` leaves out
-    the targets and the squares. `first_axis` says where the grid's codes begin among the shard's. It is `UNBINNED` for
-    one parent on a grid of one axis, made for the occasion.
+    Gives the (parents, bins, 2 · padded lanes) moments, with the plain sums first. Where the first lane is a target, it
+    also gives the (parents, bins, 8) squares: w B² times 1, the offset and its square; the rows; the rows at the
+    origin; and padding. `coding` holds the targets' centres and scales.
+
+    The grid's axes are the shard's from `first_axis` on. With a `window`, only the rows in that range of the first
+    one's bins are swept, and the grid divides them more finely.
     """
-    codes = shard.codes[:0] if first_axis == UNBINNED else shard.codes[first_axis:]
-    return _sweep_terms(basis, grid, parents, lanes, centre, shard.x, codes, shard.y, shard.w, shard.counts)
+    x, y, w, counts, _, codes = shard
+    return _sweep_terms(basis, grid, parents, lanes, coding, window, x, codes[first_axis:], y, w, counts)
 
 
 @kernel
@@ -38,62 +46,69 @@ def _sweep_terms(
     grid: Grid,
     parents: Ints,
     lanes: Ints,
-    centre: Floats,
+    coding: Floats,
+    window: tuple[int, int],
     x: Floats,
     codes: Codes,
     y: Floats,
     w: Floats,
     counts: Floats,
 ) -> tuple[Floats, Floats]:
-    width, bins, block = len(lanes) + len(centre), len(grid.origins), min(BLOCK, len(w) + LANES)
-    padded = (width + LANES - 1) // LANES * LANES
+    bins, block, padded = len(grid.origins), min(BLOCK, len(w) + LANES), (len(lanes) + LANES - 1) // LANES * LANES
+    squared, narrow, fine = lanes[0] < 0, len(lanes) <= 2, window[0] <= window[1]
     # Allocated here because Numba aligns its arrays to a whole vector, which NumPy does not.
-    moments = np.zeros((len(parents), bins, 2 * padded if width > 2 else 4))
-    squares = np.zeros((len(parents), bins if len(centre) else 0, 8))
-    values, own = np.zeros((padded + TALL + SPARE, block + 8)), np.zeros((3, block + 8))
+    moments = np.zeros((len(parents), bins, 4 if narrow else 2 * padded))
+    squares = np.zeros((len(parents), bins * squared, 8))
+    values, own = np.zeros((padded, block + 8)), np.zeros((3, block + 8))
     support, heights, gathered = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty((len(x), block))
     slots, offsets, turned = np.empty(block, np.uint32), np.empty(block), np.empty((block + LANES, padded))
-    fine = not len(codes) and grid.axes[0, 1] == NUMBER
-    outer = np.zeros((len(values) * fine, len(values)))  # the lanes' products with the outer bins' four weights
+    edges = np.empty(2 * bins)
+    edges = edges[: write_edges(grid, 0, edges) if fine else 0]
     for k in range(len(parents)):
-        size, sums, own_sums = _find_support(basis, parents[k], x, w, own[0], support, heights), moments[k], squares[k]
+        size = _find_support(basis, parents[k], x, w, codes[0], window, own[0], support, heights)
+        sums, own_sums = moments[k], squares[k]
         for start in range(0, size, BLOCK):
             rows, scale = support[start : min(start + BLOCK, size)], heights[start:]
             for i in range(len(rows)):
                 weighted = scale[i] * w[rows[i]]
                 own[0, i], own[1, i], own[2, i] = weighted, weighted * scale[i], counts[rows[i]]
-            _fill_lanes(basis, lanes, centre, x, y, rows, gathered, values)
-            if fine:
-                add_window(grid, x, rows, own, values, outer, sums, own_sums)
-                continue
+            _fill_lanes(basis, lanes, coding, x, y, rows, gathered, values)
             for lane in range(0, padded, LANES):
                 for i in range(0, len(rows), LANES):
                     turn_tile(turned, values, own, lane, i)
             for a in range(len(grid.axes)):
-                if width <= 2 and not len(centre) and grid.axes[a, 1] == NUMBER:
+                if narrow and not squared and grid.axes[a, 1] == NUMBER:
                     _scatter_unstaged(sums[grid.axes[a, 2] :], grid, a, x[grid.axes[a, 0]], codes[a], rows, turned)
                     continue
-                locate(grid, a, x, codes, rows, slots, offsets)
+                if fine:
+                    _search(grid, edges, x[grid.axes[0, 0]], rows, slots, offsets)
+                else:
+                    locate(grid, a, x, codes, rows, slots, offsets)
                 _scatter(sums, slots[: len(rows)], offsets, turned)
-                for i in range(len(rows) if len(centre) else 0):
-                    add_square(own_sums, slots[i], offsets[i], own[1, i], own[2, i])
-    half, spare = moments.shape[2] // 2, len(values) - SPARE
-    for lane in range(half * fine):
-        for side in range(2):
-            moments[0, side * (bins - 1), lane] = outer[lane, spare + 2 * side]
-            moments[0, side * (bins - 1), half + lane] = outer[lane, spare + 2 * side + 1]
+                for i in range(len(rows) * squared):
+                    _add_square(own_sums, slots[i], offsets[i], own[1, i], own[2, i])
     return moments, squares
 
 
 @subkernel
 def _find_support(
-    basis: Basis, term: int, x: Floats, w: Floats, scratch: Floats, rows: Indexes, heights: Floats
+    basis: Basis,
+    term: int,
+    x: Floats,
+    w: Floats,
+    codes: Codes,
+    window: tuple[int, int],
+    scratch: Floats,
+    rows: Indexes,
+    heights: Floats,
 ) -> int:
-    """Lists the rows of positive weight where the term is not zero, with its values there."""
-    size = np.uint64(0)
+    """Lists the rows of positive weight, in any window, where the term is not zero, with its values there."""
+    size, (low, high) = np.uint64(0), window
     for start in range(0, len(w), BLOCK):
-        weights = w[start : start + BLOCK]
+        weights, bins = w[start : start + BLOCK], codes[start : start + BLOCK]
         evaluate_term(basis, term, x, start, scratch[: len(weights)])
+        for i in range(len(bins) * (low <= high)):
+            scratch[i] *= (low <= bins[i]) & (bins[i] <= high)
         for i in range(len(weights)):
             rows[size], heights[size] = start + i, scratch[i]
             size += np.uint64(scratch[i] * weights[i] != 0)
@@ -102,24 +117,43 @@ def _find_support(
 
 @subkernel
 def _fill_lanes(
-    basis: Basis, lanes: Ints, centre: Floats, x: Floats, y: Floats, rows: Indexes, gathered: Floats, out: Floats
+    basis: Basis, lanes: Ints, coding: Floats, x: Floats, y: Floats, rows: Indexes, gathered: Floats, out: Floats
 ) -> None:
     """Terms are evaluated in place where the rows are consecutive, and else on a copy of the columns that they use."""
     size, consecutive = len(rows), rows[-1] - rows[0] == len(rows) - 1
     for term in lanes:
-        for f in range(basis.starts[term], basis.starts[term + 1]):
+        for f in range(basis.starts[max(term, 0)], basis.starts[max(term + 1, 0)]):
             gathered[int(basis.factors[f, 1]), 0] = np.inf  # marks a column as not yet copied; no data is infinite
     for lane in range(len(lanes)):
-        term = lanes[lane]
+        term, values = lanes[lane], out[lane, :size]
+        if term < 0:
+            source, centre, scale = y[term], coding[0, term], coding[1, term]
+            for i in range(size):
+                values[i] = (source[rows[i]] - centre) * scale
+            continue
         for f in range(basis.starts[term], basis.starts[term + 1]):
             source, copy = x[int(basis.factors[f, 1])], gathered[int(basis.factors[f, 1])]
             for i in range(size if copy[0] == np.inf and not consecutive else 0):
                 copy[i] = source[rows[i]]
-        evaluate_term(basis, term, x if consecutive else gathered, np.int64(rows[0]) * consecutive, out[lane, :size])
-    for output in range(len(centre)):
-        source, copy = y[output], out[len(lanes) + output]
-        for i in range(size):
-            copy[i] = source[rows[i]] - centre[output]
+        evaluate_term(basis, term, x if consecutive else gathered, np.int64(rows[0]) * consecutive, values)
+
+
+@subkernel
+def _search(grid: Grid, edges: Floats, values: Floats, rows: Indexes, slots: Indexes, offsets: Floats) -> None:
+    """`locate`, on a grid of one axis for which the rows have no codes."""
+    for i in range(len(rows)):
+        offsets[i] = values[rows[i]] if values[rows[i]] == values[rows[i]] else grid.fills[0]
+    find_bins(edges, offsets[: len(rows)], slots)
+    for i in range(len(rows)):
+        offsets[i] -= grid.origins[slots[i]]
+
+
+@subkernel
+def _add_square(sums: Floats, slot: int, offset: float, square: float, count: float) -> None:
+    """Adds one row's w B² and count to a bin's squares."""
+    add_products(sums, slot, (square, square, square * offset, count), (1.0, offset, offset, 1.0))
+    if offset == 0:
+        sums[slot, 4] += count
 
 
 @subkernel

@@ -1,71 +1,98 @@
-"""Moments on a fine grid, whose knots lie in a narrow window of one column."""
+"""The stretch of an axis between a winning knot's two neighbours, within which it is placed finely.
+
+Only the rows in the window are swept again. On the rows to either side of it, every hinge in the window is a straight
+line, so two sums for each lane describe them, and those follow from the products of the two neighbours' hinges.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from hingefit.data.column import Floats
-from hingefit.kernel import subkernel, summing
-from hingefit.linear.intrinsics import LANES, TALL, add_tile
-from hingefit.mars.grid import Grid, Indexes, inner_bin
-from hingefit.mars.intrinsics import add_products
+from hingefit.kernel import subkernel
+from hingefit.mars.candidates import Candidates
+from hingefit.mars.grid import NUMBER, Axis, Grid
 
-SPARE = 5  # rows of scratch under a block of lanes
+
+class Profile(NamedTuple):
+    """One parent along one axis, in a state that holds its products with every lane."""
+
+    state: Candidates
+    grid: Grid
+    parent: int
+    axis: int
+
+
+class Window(NamedTuple):
+    """Bins are counted from the first of the coarse axis."""
+
+    grid: Grid  # one axis, with the fine knots between the neighbours
+    neighbours: tuple[int, int]  # their bins
+    bins: tuple[int, int]  # the first and the last that hold the rows between them
+
+
+def open_window(axis: Axis, slot: int, fine: Floats) -> Window:
+    """Around the knot in a bin, which is not at an end of the axis. `fine` are the column's fine knots."""
+    lower, place = axis.lower, axis.places.item
+    below, above = slot - 1 - (slot == lower), slot + 1 + (slot == lower - 2)  # past the middle knot's spare bin
+    start, stop = place(below) + 1, place(above)
+    middle = min(max(place(lower), start), stop - 1)  # so that origins lie towards the column's middle here too
+    origins = np.concatenate((fine[start : middle + 1], fine[middle:stop]))
+    grid = Grid(np.array([(axis.column, NUMBER, 0, middle + 1 - start, len(origins))]), np.array([axis.fill]), origins)
+    return Window(grid, (below, above), (below + (below < lower), above - (above >= lower)))
 
 
 @subkernel
-def add_square(sums: Floats, slot: int, offset: float, square: float, count: float) -> None:
-    """Adds one row's w B² and count to a bin's squares."""
-    add_products(sums, slot, (square, square, square * offset, count), (1.0, offset, offset, 1.0))
-    if offset == 0:
-        sums[slot, 4] += count
+def add_outer_squares(profile: Profile, window: Window, squares: Floats) -> tuple[bool, bool]:
+    """Adds the rows outside the window to its first and last bins. Says whether either side has any."""
+    state, grid, parent, a = profile
+    first, has_below, has_above = grid.axes[a, 2], False, False
+    for j in range(grid.axes[a, 4] - first):
+        if window.bins[0] <= j <= window.bins[1] or not state.squares[parent, first + j, 0]:
+            continue
+        below = j < window.bins[0]
+        has_below, has_above, slot = has_below or below, has_above or not below, 0 if below else len(squares) - 1
+        part, shift = state.squares[parent, first + j], grid.origins[first + j] - window.grid.origins[slot]
+        squares[slot, 0] += part[0]
+        squares[slot, 1] += part[1] + shift * part[0]
+        squares[slot, 2] += part[2] + shift * (2 * part[1] + shift * part[0])
+        squares[slot, 3] += part[3]
+    return has_below, has_above
 
 
 @subkernel
-def add_window(
-    grid: Grid, x: Floats, rows: Indexes, own: Floats, values: Floats, outer: Floats, sums: Floats, squares: Floats
+def add_outer_moments(
+    profile: Profile, window: Window, sides: tuple[bool, bool], totals: Floats, moments: Floats, scratch: Floats
 ) -> None:
-    """Adds rows to a fine grid. Nearly all lie in its two outer bins, whose sums are dot products and need no stores.
-
-    The last `SPARE` rows of `values` are scratch.
-    """
-    size, half, last, spare = len(rows), sums.shape[1] // 2, len(sums) - 1, len(values) - SPARE
-    column, fill, least, most = x[grid.axes[0, 0]], grid.fills[0], grid.origins[0], grid.origins[last]
-    position = values[-1, :size]
-    weighted, square, count = own[0, :size], own[1, :size], own[2, :size]
-    for i in range(size):
-        position[i] = column[rows[i]] if column[rows[i]] == column[rows[i]] else fill
-    for side in range(2):
-        slot, edge = side * last, most if side else least
-        plain, shifted = values[spare + 2 * side], values[spare + 2 * side + 1]
-        low, high = (most, np.inf) if side else (-np.inf, least if least < most else np.nextafter(most, -np.inf))
-        for i in range(size):
-            part = weighted[i] * ((low <= position[i]) & (position[i] <= high))
-            plain[i], shifted[i] = part, part * (position[i] - edge)
-        for i in range(size, size + LANES):
-            plain[i] = shifted[i] = 0.0
-        sums_of_squares = _outer_squares(position, low, high, edge, square, count)
-        for k in range(5):
-            squares[slot, k] += sums_of_squares[k]
-    for lane in range(0, half, TALL):
-        add_tile(outer, values, lane, spare, (size + LANES - 1) // LANES * LANES)
-    for i in range(size):
-        if min(position[i] - least, most - position[i]) > 0:  # one branch, and a predictable one
-            slot = inner_bin(grid, position[i])
-            offset = position[i] - grid.origins[slot]
-            add_square(squares, slot, offset, square[i], count[i])
-            for lane in range(half):
-                sums[slot, lane] += weighted[i] * values[lane, i]
-                sums[slot, half + lane] += weighted[i] * values[lane, i] * offset
+    """The same for the moments, on those `sides`. `totals` are the parent's own products with the lanes."""
+    origins, first, half = window.grid.origins, profile.grid.axes[profile.axis, 2], moments.shape[1] // 2
+    below, above = first + window.neighbours[0], first + window.neighbours[1]
+    low, high = profile.grid.origins[below], profile.grid.origins[above]
+    rising, falling = scratch[0, : len(totals)], scratch[1, : len(totals)]  # with x − low and high − x, in the window
+    for lane in range(len(totals)):
+        rising[lane] = falling[lane] = 0.0
+    for j in range(len(origins)):
+        masses, offsets = moments[j, :half], moments[j, half:]
+        for lane in range(len(totals)):
+            rising[lane] += (origins[j] - low) * masses[lane] + offsets[lane]
+            falling[lane] += (high - origins[j]) * masses[lane] - offsets[lane]
+    for lane in range(len(totals)):
+        left_of_low, right_of_low = _both_hinges(profile, lane, below, totals[lane])
+        left_of_high, right_of_high = _both_hinges(profile, lane, above, totals[lane])
+        if sides[0]:
+            mass = (left_of_high - left_of_low - falling[lane]) / (high - low)
+            moments[0, lane] += mass
+            moments[0, half + lane] += (low - origins[0]) * mass - left_of_low
+        if sides[1]:
+            mass = (right_of_low - right_of_high - rising[lane]) / (high - low)
+            moments[-1, lane] += mass
+            moments[-1, half + lane] += (high - origins[-1]) * mass + right_of_high
 
 
-@summing
-def _outer_squares(
-    position: Floats, low: float, high: float, edge: float, square: Floats, count: Floats
-) -> tuple[float, float, float, float, float]:
-    """What `add_square` would gather from the rows between `low` and `high`."""
-    mass = first = second = rows = ties = 0.0
-    for i in range(len(position)):
-        inside, offset = (low <= position[i]) & (position[i] <= high), position[i] - edge
-        part, number = square[i] if inside else 0.0, count[i] if inside else 0.0
-        mass, first, second = mass + part, first + part * offset, second + part * offset * offset
-        rows, ties = rows + number, ties + (number if offset == 0 else 0.0)
-    return mass, first, second, rows, ties
+@subkernel
+def _both_hinges(profile: Profile, lane: int, slot: int, total: float) -> tuple[float, float]:
+    """A lane's products with a knot's left and right hinge. The heavier is the lighter and a line."""
+    state, grid, parent, a = profile
+    products, turn, centre = state.products[parent, lane], state.turns[parent, a, 0], state.turns[parent, a, 1]
+    lighter, line = products[slot], products[grid.axes[a, 3] - 1] + (grid.origins[centre] - grid.origins[slot]) * total
+    return (lighter, lighter + line) if slot < turn else (lighter - line, lighter)

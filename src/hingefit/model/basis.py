@@ -23,31 +23,44 @@ class Basis(NamedTuple):
     members: NDArray[np.uint8]  # for each set of levels in turn, a flag for each level of its column
 
 
-EMPTY = Basis(np.zeros(1, np.int64), np.empty((0, 9)), np.empty(0, np.uint8))
-
-
 def flatten(
     terms: Sequence[Sequence[Factor | Step]],
     columns: Sequence[Column],
     held: Mapping[int, tuple[float, float]] | None = None,
-    onto: Basis = EMPTY,
 ) -> Basis:
-    """The terms of `onto`, then `terms`. `held` gives the range within which a column is held."""
+    """`held` gives the range within which a column is held."""
+    return write_terms(empty_basis(len(terms), sum(map(len, terms))), 0, terms, columns, held)
+
+
+def empty_basis(terms: int, factors: int) -> Basis:
+    """Room for so many terms and factors."""
+    return Basis(np.zeros(terms + 1, np.int64), np.empty((factors, 9)), np.empty(0, np.uint8))
+
+
+def write_terms(
+    basis: Basis,
+    first: int,
+    terms: Sequence[Sequence[Factor | Step]],
+    columns: Sequence[Column],
+    held: Mapping[int, tuple[float, float]] | None = None,
+) -> Basis:
+    """The basis with these terms from position `first` on. It writes into the arrays that have room."""
     numbers: list[float] = []
-    starts, members = onto.starts.tolist(), onto.members
-    for term in terms:
+    starts, factors, members = basis
+    start = stop = starts.item(first)
+    for k, term in enumerate(terms, first + 1):
         for factor in term:
             column = columns[factor.column]
             low, high = held.get(factor.column, UNBOUNDED) if held else UNBOUNDED
-            kind, centre, scale, first, second = _numbers(factor, len(members))
-            numbers += kind, factor.column, column.fill or 0.0, low, high, centre, scale, first, second
+            kind, centre, scale, one, two = _numbers(factor, len(members))
+            numbers += kind, factor.column, column.fill or 0.0, low, high, centre, scale, one, two
             if type(factor) is Levels:
                 flags = np.zeros(len(column.levels), np.uint8)
                 flags[list(factor.codes)] = 1
                 members = np.append(members, flags)
-        starts.append(starts[-1] + len(term))
-    factors = np.array(numbers, float).reshape(-1, 9)
-    return Basis(np.array(starts), factors if onto is EMPTY else np.concatenate((onto.factors, factors)), members)
+        starts[k] = stop = stop + len(term)
+    factors[start:stop].ravel()[:] = numbers
+    return basis if members is basis.members else Basis(starts, factors, members)
 
 
 def _numbers(factor: Factor | Step, members: int) -> tuple[float, float, float, float, float]:

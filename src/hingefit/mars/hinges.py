@@ -1,0 +1,70 @@
+"""From moments by bin to the inner products of the hinges at the bins' origins, in one scan from each end of an axis."""
+
+import numpy as np
+
+from hingefit.data.column import Floats, Ints
+from hingefit.kernel import subkernel
+from hingefit.mars.grid import NUMBER, Grid
+
+ONE = np.uint64(1)  # unsigned indexes spare Numba its check for negative ones
+
+
+@subkernel
+def scan_axes(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
+    """Each candidate's inner products with a pair of lanes."""
+    for a in range(len(grid.axes)):
+        if grid.axes[a, 1] != NUMBER:
+            for j in range(grid.axes[a, 2], grid.axes[a, 4]):
+                one[j], two[j] = moments[j, lane], moments[j, lane + 1]
+            continue
+        turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
+        left = scan(moments, lane, grid, a, -1, centre, one, two)
+        right = scan(moments, lane, grid, a, 1, centre, one, two)
+        if centre < turn:
+            one[centre], two[centre] = left
+        one[line], two[line] = right[0] - left[0], right[1] - left[1]
+
+
+@subkernel
+def scan(
+    moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
+) -> tuple[float, float]:
+    """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
+    split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
+    mass, moment = np.uint64(lane), np.uint64(lane + moments.shape[1] // 2)
+    mass_one = mass_two = sum_one = sum_two = 0.0
+    previous = grid.origins[start]
+    for k in range(abs(last - start) + 1):
+        j = np.uint64(start - sign * k)
+        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
+        sum_one += gap * mass_one
+        sum_two += gap * mass_two
+        before_one, before_two = sum_one, sum_two
+        sum_one += sign * moments[j, moment]
+        sum_two += sign * moments[j, moment + ONE]
+        mass_one += moments[j, mass]
+        mass_two += moments[j, mass + ONE]
+        inside = (np.int64(j) < split) == (sign < 0)  # whether the bin's own rows lie under this hinge
+        one[j], two[j] = (sum_one, sum_two) if inside else (before_one, before_two)
+    return one[last], two[last]
+
+
+@subkernel
+def scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
+    """For each hinge h of one sign: ‖h‖², ⟨h, B⟩ and the rows where it is not zero."""
+    first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+    start = first if sign < 0 else stop - 1
+    s0 = s1 = s2 = rows = 0.0
+    previous = grid.origins[start]
+    for k in range(stop - first):
+        j = start - sign * k
+        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
+        s2 += gap * (2 * s1 + gap * s0)
+        s1 += gap * s0
+        out[0, j], out[1, j], out[2, j] = s2, s1, rows
+        s2 += squares[j, 2]
+        s1 += sign * squares[j, 1]
+        s0 += squares[j, 0]
+        if (j < split) == (sign < 0):
+            out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 3] - squares[j, 4]
+        rows += squares[j, 3]
