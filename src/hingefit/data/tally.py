@@ -64,9 +64,9 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
     while end and values[end - 1] != values[end - 1]:
         end -= 1
         gaps += counts[end] if len(counts) else 1.0
-    distinct, total = min(end, 1), 0.0 if len(counts) else float(end)
-    for i in range(end - 1):
-        distinct += values[i] != values[i + 1]
+    distinct, total, later = min(end, 1), 0.0 if len(counts) else float(end), values[1:end]
+    for i in range(len(later)):
+        distinct += values[i] != later[i]
     for i in range(min(end, len(counts))):
         total += counts[i]
     thinned = distinct > size

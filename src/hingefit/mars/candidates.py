@@ -182,10 +182,10 @@ def _measure(
         centre = above if nearer_above else below
         centre += centre == split - 1
         state.turns[parent, a, 0], state.turns[parent, a, 1] = turn, centre
-        for j in range(first, stop):
-            side, sign = (left, -1) if j < turn else (right, 1)
-            free[j] = side[0, j]
-            norm[j] = side[0, j] if min(left[2, j], right[2, j]) >= end_span else 0.0
-            cross[j] = sign * side[0, j] + (grid.origins[j] - grid.origins[centre]) * side[1, j]
+        for side, sign, start, end in (left, -1, first, turn), (right, 1, turn, stop):
+            for j in range(np.uint64(start), np.uint64(end)):
+                free[j] = side[0, j]
+                norm[j] = side[0, j] if min(left[2, j], right[2, j]) >= end_span else 0.0
+                cross[j] = sign * side[0, j] + (grid.origins[j] - grid.origins[centre]) * side[1, j]
         free[split - 1] = left[0, centre] + right[0, centre]
         norm[split - 1] = free[split - 1] if left[2, centre] + right[2, centre] >= min_rows else 0.0

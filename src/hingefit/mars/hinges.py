@@ -18,35 +18,37 @@ def scan_axes(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, 
                 one[j], two[j] = moments[j, lane], moments[j, lane + 1]
             continue
         turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
-        left = scan(moments, lane, grid, a, -1, centre, one, two)
-        right = scan(moments, lane, grid, a, 1, centre, one, two)
+        left = _scan(moments, lane, grid, a, -1, centre, one, two)
+        right = _scan(moments, lane, grid, a, 1, centre, one, two)
         if centre < turn:
             one[centre], two[centre] = left
         one[line], two[line] = right[0] - left[0], right[1] - left[1]
 
 
 @subkernel
-def scan(
+def _scan(
     moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
 ) -> tuple[float, float]:
     """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
     split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
     mass, moment = np.uint64(lane), np.uint64(lane + moments.shape[1] // 2)
-    mass_one = mass_two = sum_one = sum_two = 0.0
-    previous = grid.origins[start]
-    for k in range(abs(last - start) + 1):
+    mass_one = mass_two = sum_one = sum_two = late_one = late_two = 0.0
+    previous, steps = grid.origins[start], abs(last - start) + 1
+    to_middle = min(steps, abs(split - start) + (sign > 0))
+    for k in range(to_middle):  # a bin's rows lie under the hinge at its own origin
         j = np.uint64(start - sign * k)
-        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
-        sum_one += gap * mass_one
-        sum_two += gap * mass_two
-        before_one, before_two = sum_one, sum_two
-        sum_one += sign * moments[j, moment]
-        sum_two += sign * moments[j, moment + ONE]
-        mass_one += moments[j, mass]
-        mass_two += moments[j, mass + ONE]
-        inside = (np.int64(j) < split) == (sign < 0)  # whether the bin's own rows lie under this hinge
-        one[j], two[j] = (sum_one, sum_two) if inside else (before_one, before_two)
-    return one[last], two[last]
+        gap, previous = abs(previous - grid.origins[j]), grid.origins[j]
+        one[j] = sum_one = sum_one + (gap * mass_one + sign * moments[j, moment])
+        two[j] = sum_two = sum_two + (gap * mass_two + sign * moments[j, moment + ONE])
+        mass_one, mass_two = mass_one + moments[j, mass], mass_two + moments[j, mass + ONE]
+    for k in range(to_middle, steps):  # past the middle, only under the next
+        j = np.uint64(start - sign * k)
+        gap, previous = abs(previous - grid.origins[j]), grid.origins[j]
+        one[j] = sum_one = sum_one + (gap * mass_one + late_one)
+        two[j] = sum_two = sum_two + (gap * mass_two + late_two)
+        late_one, late_two = sign * moments[j, moment], sign * moments[j, moment + ONE]
+        mass_one, mass_two = mass_one + moments[j, mass], mass_two + moments[j, mass + ONE]
+    return sum_one, sum_two
 
 
 @subkernel
@@ -57,14 +59,39 @@ def scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) ->
     s0 = s1 = s2 = rows = 0.0
     previous = grid.origins[start]
     for k in range(stop - first):
-        j = start - sign * k
-        gap, previous = sign * (previous - grid.origins[j]), grid.origins[j]
+        j = np.uint64(start - sign * k)
+        gap, previous = abs(previous - grid.origins[j]), grid.origins[j]
         s2 += gap * (2 * s1 + gap * s0)
         s1 += gap * s0
         out[0, j], out[1, j], out[2, j] = s2, s1, rows
         s2 += squares[j, 2]
         s1 += sign * squares[j, 1]
         s0 += squares[j, 0]
-        if (j < split) == (sign < 0):
+        if (np.int64(j) < split) == (sign < 0):
             out[0, j], out[1, j], out[2, j] = s2, s1, rows + squares[j, 3] - squares[j, 4]
         rows += squares[j, 3]
+
+
+@subkernel
+def line_products(moments: Floats, origins: Floats, knot: float, sign: int, out: Floats) -> None:
+    """The lanes' products with sign · (x − knot) over the rows of some bins."""
+    half = moments.shape[1] // 2
+    for lane in range(len(out)):
+        out[lane] = 0.0
+    for j in range(len(moments)):
+        masses, offsets, shift = moments[j, :half], moments[j, half:], origins[j] - knot
+        for lane in range(len(out)):
+            out[lane] += sign * (offsets[lane] + shift * masses[lane])
+
+
+@subkernel
+def line_squares(squares: Floats, origins: Floats, knot: float) -> tuple[float, float, float, float]:
+    """The first four squares of some bins taken as one, whose origin is the knot."""
+    mass = first = second = rows = 0.0
+    for j in range(len(squares)):
+        shift = origins[j] - knot
+        mass += squares[j, 0]
+        first += squares[j, 1] + shift * squares[j, 0]
+        second += squares[j, 2] + shift * (2 * squares[j, 1] + shift * squares[j, 0])
+        rows += squares[j, 3]
+    return mass, first, second, rows

@@ -12,6 +12,7 @@ from hingefit.data.column import Floats
 from hingefit.kernel import subkernel
 from hingefit.mars.candidates import Candidates
 from hingefit.mars.grid import NUMBER, Axis, Grid
+from hingefit.mars.hinges import line_products, line_squares
 
 
 class Profile(NamedTuple):
@@ -43,56 +44,36 @@ def open_window(axis: Axis, slot: int, fine: Floats) -> Window:
 
 
 @subkernel
-def add_outer_squares(profile: Profile, window: Window, squares: Floats) -> tuple[bool, bool]:
-    """Adds the rows outside the window to its first and last bins. Says whether either side has any."""
-    state, grid, parent, a = profile
-    first, has_below, has_above = grid.axes[a, 2], False, False
-    for j in range(grid.axes[a, 4] - first):
-        if window.bins[0] <= j <= window.bins[1] or not state.squares[parent, first + j, 0]:
-            continue
-        below = j < window.bins[0]
-        has_below, has_above, slot = has_below or below, has_above or not below, 0 if below else len(squares) - 1
-        part, shift = state.squares[parent, first + j], grid.origins[first + j] - window.grid.origins[slot]
-        squares[slot, 0] += part[0]
-        squares[slot, 1] += part[1] + shift * part[0]
-        squares[slot, 2] += part[2] + shift * (2 * part[1] + shift * part[0])
-        squares[slot, 3] += part[3]
-    return has_below, has_above
-
-
-@subkernel
-def add_outer_moments(
-    profile: Profile, window: Window, sides: tuple[bool, bool], totals: Floats, moments: Floats, scratch: Floats
+def add_outer_rows(
+    profile: Profile, window: Window, totals: Floats, moments: Floats, squares: Floats, scratch: Floats
 ) -> None:
-    """The same for the moments, on those `sides`. `totals` are the parent's own products with the lanes."""
-    origins, first, half = window.grid.origins, profile.grid.axes[profile.axis, 2], moments.shape[1] // 2
-    below, above = first + window.neighbours[0], first + window.neighbours[1]
-    low, high = profile.grid.origins[below], profile.grid.origins[above]
-    rising, falling = scratch[0, : len(totals)], scratch[1, : len(totals)]  # with x − low and high − x, in the window
-    for lane in range(len(totals)):
-        rising[lane] = falling[lane] = 0.0
-    for j in range(len(origins)):
-        masses, offsets = moments[j, :half], moments[j, half:]
+    """Adds the rows outside the window to its first and last bins. `totals` is the parent's Gram row."""
+    state, grid, parent, a = profile
+    fine, first, half = window.grid.origins, grid.axes[a, 2], moments.shape[1] // 2
+    neighbours = first + window.neighbours[0], first + window.neighbours[1]
+    width = grid.origins[neighbours[1]] - grid.origins[neighbours[0]]
+    for side in range(2):  # below and above, where the left and the right hinges are lines
+        slot, sign, near, far = side * (len(fine) - 1), 2 * side - 1, neighbours[side], neighbours[1 - side]
+        outside = slice(first + window.bins[1] + 1, grid.axes[a, 4]) if side else slice(first, first + window.bins[0])
+        outer = line_squares(state.squares[parent, outside], grid.origins[outside], fine[slot])
+        for k in range(4):
+            squares[slot, k] += outer[k]
+        line_products(moments, fine, grid.origins[far], sign, scratch[0, : len(totals)])
         for lane in range(len(totals)):
-            rising[lane] += (origins[j] - low) * masses[lane] + offsets[lane]
-            falling[lane] += (high - origins[j]) * masses[lane] - offsets[lane]
-    for lane in range(len(totals)):
-        left_of_low, right_of_low = _both_hinges(profile, lane, below, totals[lane])
-        left_of_high, right_of_high = _both_hinges(profile, lane, above, totals[lane])
-        if sides[0]:
-            mass = (left_of_high - left_of_low - falling[lane]) / (high - low)
-            moments[0, lane] += mass
-            moments[0, half + lane] += (low - origins[0]) * mass - left_of_low
-        if sides[1]:
-            mass = (right_of_low - right_of_high - rising[lane]) / (high - low)
-            moments[-1, lane] += mass
-            moments[-1, half + lane] += (high - origins[-1]) * mass + right_of_high
+            # The far neighbour's hinge is the near one's, a step of the window's width, and a ramp within the window.
+            beyond = _hinge(profile, lane, near, sign, totals[lane])
+            mass = (_hinge(profile, lane, far, sign, totals[lane]) - beyond - scratch[0, lane]) / width
+            moment = sign * beyond + (grid.origins[near] - fine[slot]) * mass
+            scratch[1 + side, lane], scratch[1 + side, half + lane] = (mass, moment) if outer[0] else (0.0, 0.0)
+    for lane in range(2 * half):
+        moments[0, lane] += scratch[1, lane]
+        moments[-1, lane] += scratch[2, lane]
 
 
 @subkernel
-def _both_hinges(profile: Profile, lane: int, slot: int, total: float) -> tuple[float, float]:
-    """A lane's products with a knot's left and right hinge. The heavier is the lighter and a line."""
+def _hinge(profile: Profile, lane: int, slot: int, sign: int, total: float) -> float:
+    """A lane's product with one of a knot's hinges. The heavier is the lighter and a line."""
     state, grid, parent, a = profile
     products, turn, centre = state.products[parent, lane], state.turns[parent, a, 0], state.turns[parent, a, 1]
-    lighter, line = products[slot], products[grid.axes[a, 3] - 1] + (grid.origins[centre] - grid.origins[slot]) * total
-    return (lighter, lighter + line) if slot < turn else (lighter - line, lighter)
+    line = products[grid.axes[a, 3] - 1] + (grid.origins[centre] - grid.origins[slot]) * total
+    return products[slot] + (0.0 if (slot < turn) == (sign < 0) else sign * line)  # type: ignore[no-any-return]
