@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 SHARD_CELLS = 2**18  # 2 MB of floats stay in cache between the stages of a pass
 MIN_SHARD_ROWS = 8192  # on wide tables, fewer rows would cost less than merging their statistics
-THREADED_CELLS = 60_000  # below this, handing work to a thread costs more than it saves
+THREADED_CELLS = 150_000  # below this, handing work to a thread costs more than it saves
 
 
 class Shard(NamedTuple):
@@ -96,9 +96,8 @@ class LocalRows:
         def one(column: int) -> Tally:
             return tally(np.concatenate([shard.x[column] for shard in shards]), counts, size)
 
-        if len(shards) == 1:
-            return [one(column) for column in range(width)]
-        return self.threads.map(one, range(width), most=max(2, width // 4))  # each holds a copy of its column
+        most = 1 if len(shards) == 1 else max(2, width // 4)  # each thread holds a copy of its column
+        return self.threads.map(one, range(width), most)
 
     def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         side_by_side = len(self.loaders) == 1 or (len(self.loaders) == 2 and len(items) > 3)

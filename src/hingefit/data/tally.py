@@ -38,7 +38,7 @@ class Tally(NamedTuple):
 
 
 def tally(values: Floats, counts: Floats | None, size: int) -> Tally:
-    """Exact up to `size` distinct values, and thinned to order statistics beyond.
+    """Exact up to twice `size` distinct values, and beyond that thinned to `size` order statistics.
 
     An even `size` keeps the median exact. May sort `values` in place.
     """
@@ -69,8 +69,9 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
         distinct += values[i] != later[i]
     for i in range(min(end, len(counts))):
         total += counts[i]
-    thinned = distinct > size
-    kept, ranks = np.empty(min(distinct, size + 2 * TAIL + 4)), np.empty(min(distinct, size + 2 * TAIL + 4))
+    thinned = distinct > 2 * size  # less would cost more than it saves
+    room = size + 2 * TAIL + 4 if thinned else distinct
+    kept, ranks = np.empty(room), np.empty(room)
     top, left = end - 1, TAIL  # where the upper tail begins
     while thinned and top > 0 and left:
         top -= 1
@@ -79,16 +80,18 @@ def _thin(values: Floats, counts: Floats, size: int) -> tuple[Floats, Floats, fl
         for i in range(end):
             kept[i], ranks[i] = values[i] + 0.0, i + 1
         return kept, ranks, gaps
-    used, i, passed, rank, median = np.uint64(0), 0, 0, 0.0, False
+    used, i, due, rank, median = np.uint64(0), 0, 1, 0.0, False
     while i < end:
+        if thinned and used >= TAIL and not (median or len(counts)):  # a rank is a position, so leap to the next one
+            i = max(i, min(int(np.ceil(due * total / size)) - 1, top))
         rank = rank + counts[i] if len(counts) else i + 1.0
         i += 1
         if i < end and values[i] == values[i - 1]:
             continue
         # A value stays if its rows reach the next of `size` even steps, or it is the upper of two middle ones.
-        kept[used], ranks[used], multiples = values[i - 1] + 0.0, rank, int(rank * size / total)
-        used += np.uint64((multiples > passed) | median | (used < TAIL) | (i > top) | (not thinned))
-        passed, median = multiples, rank == total / 2
-        if total > 4 * size and thinned and used >= TAIL and not (median or len(counts)):
-            i = max(i, min(int((passed + 1) * total / size) - 1, top))  # a rank is a position, so leap to the next one
+        stays = median or used < TAIL or i > top or not thinned
+        while thinned and rank * size >= due * total:
+            stays, due = True, due + 1
+        kept[used], ranks[used], median = values[i - 1] + 0.0, rank, rank == total / 2
+        used += np.uint64(stays)
     return kept[:used], ranks[:used], gaps

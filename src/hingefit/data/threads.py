@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from numbers import Integral
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, Self, TypeVar
 
 import joblib
@@ -49,14 +49,15 @@ class Threads:
             _blas.release()
 
     def map(self, work: Callable[[T], R], items: Sequence[T], most: int | None = None) -> list[R]:
-        return self.reduce(lambda item: [work(item)], items, operator.iadd, most) if len(items) else []
+        if not self._spare(items, most):
+            return [work(item) for item in items]
+        return self.reduce(lambda item: [work(item)], items, operator.iadd, most)
 
     def reduce(
         self, work: Callable[[T], R], items: Sequence[T], merge: Callable[[R, R], R], most: int | None = None
     ) -> R:
-        """Merges the results in the items' order, on at most `most` threads. Nested work stays on its thread."""
-        helpers = min(self.count, len(items), most or self.count) - 1
-        if not helpers or self._busy or not self._open:
+        """Merges the results in the items' order, on at most `most` threads."""
+        if not (helpers := self._spare(items, most)):
             return functools.reduce(merge, map(work, items))
         while len(self._helpers) < helpers:
             self._helpers.append(threading.Thread(target=self._serve, name="hingefit", daemon=True))
@@ -68,9 +69,16 @@ class Threads:
             run.work()
         finally:
             for _ in range(helpers):
-                self._done.get()
+                try:
+                    self._jobs.get_nowait()  # a helper that is not yet awake need not be waited for
+                except Empty:
+                    self._done.get()
             self._busy = False
         return run.result()
+
+    def _spare(self, items: Sequence[T], most: int | None) -> int:
+        """How many helpers may join in. Nested work stays on its thread."""
+        return max(0, min(self.count, len(items), most or self.count) - 1) if self._open and not self._busy else 0
 
     def _serve(self) -> None:
         while job := self._jobs.get():
@@ -143,19 +151,22 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limiter: Any = None
+        self._counts: dict[Any, int] = {}  # each library's own, to go back to
 
     def hold(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limiter = _blas_libraries().limit(limits=1)
+                self._counts = {library: library.num_threads for library in _blas_libraries()}
+                for library in self._counts:
+                    library.set_num_threads(1)
             self._holders += 1
 
     def release(self) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limiter.restore_original_limits()
+                for library, count in self._counts.items():
+                    library.set_num_threads(count)
 
     def after_fork(self) -> None:
         self._lock = threading.Lock()
@@ -163,9 +174,9 @@ class _BlasLimit:
 
 @functools.cache
 def _blas_libraries() -> Any:
-    import scipy.linalg  # noqa: F401  Numba calls SciPy's BLAS, which must be loaded to be found
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 _blas = _BlasLimit()

@@ -92,9 +92,12 @@ class Estimator(BaseEstimator):
 
     @property
     def _model(self) -> Model:
+        self._check_fitted()
+        return self.model_
+
+    def _check_fitted(self) -> None:
         if "model_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
 
     def _apply(self, X: Any, work: Callable[[Floats], Floats]) -> Floats:
         """`work` over the rows of X, which come first in the result."""
@@ -177,14 +180,14 @@ def check_level(model: Model, level: float) -> None:
 
 def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
     """Refuses a parameter outside [low, high]."""
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    is_number = isinstance(value, (int, Integral) if whole else (float, int, Real)) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):
         span = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number, {span}, but is {value!r}.")
 
 
 def check_choice(name: str, value: Any, *choices: Any) -> None:
-    if (not np.isscalar(value) and value is not None) or value not in choices:
+    if not (isinstance(value, str | int | None) or np.isscalar(value)) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}.")
 
 

@@ -26,7 +26,7 @@ from hingefit.model.record import MARSRecord
 from hingefit.model.terms import NamedTerm, knots_by_column, name_term
 
 CURES = {
-    "log_loss": "If the classes are separable, set alpha above zero.",
+    "log_loss": "If the classes are separable, use MARSClassifier with a larger alpha.",
     "poisson": "If the counts are zero throughout some group, its rate has no logarithm. Try fewer terms.",
 }
 
@@ -111,7 +111,8 @@ class MARSBase(TransformerMixin, Explaining):
 
     @property
     def _record(self) -> MARSRecord:
-        return self._model and self.record_  # type: ignore[return-value]
+        self._check_fitted()
+        return self.record_
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keeps a constructor's arguments as they are, as scikit-learn asks."""
@@ -126,11 +127,14 @@ class MARSBase(TransformerMixin, Explaining):
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and (self._classifies or options.loss != "squared_error"):
             warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 4)
         with open_dataset(X, y, sample_weight, reading) as dataset:
-            yield make_job(options, dataset, self._default_terms(dataset)), dataset
+            yield self._job(options, dataset), dataset
 
     def _plan(self, dataset: Dataset) -> Plan:
-        job = make_job(self._options(), dataset, self._default_terms(dataset))
+        job = self._job(self._options(), dataset)
         return mars_plan(job, dataset.size, self.model_, self.record_, tuned=hasattr(self, "cv"))
+
+    def _job(self, options: Options, dataset: Dataset) -> Job:
+        return make_job(options, dataset, self._default_terms(dataset))
 
     def _options(self) -> Options:
         return check_options({"alpha": CLASSIFIER_ALPHA * self._classifies} | vars(self))

@@ -54,7 +54,7 @@ class Options(NamedTuple):
 
 
 def check_options(parameters: dict[str, Any]) -> Options:
-    options = Options(**{name: value for name, value in parameters.items() if name in Options._fields})
+    options = Options._make(map(parameters.get, Options._fields, Options()))
     check_number("max_degree", options.max_degree, 1, MAX_DEGREE, whole=True)
     check_number("alpha", options.alpha, 0, 1e12)
     check_number("quantile", options.quantile, 0.001, 0.999)
@@ -63,8 +63,10 @@ def check_options(parameters: dict[str, Any]) -> Options:
         ("max_kept", 1, np.inf, True),
         ("penalty", 0, 1e12, False),
         ("tol", 0, 1, False),
+        ("min_span", 1, 1e12, True),
+        ("end_span", 1, 1e12, True),
     ]
-    for name, low, high, whole in [*optional, ("min_span", 1, 1e12, True), ("end_span", 1, 1e12, True)]:
+    for name, low, high, whole in optional:
         if (value := getattr(options, name)) is not None:
             check_number(name, value, low, high, whole=whole)
     check_choice("loss", options.loss, *LOSSES)
@@ -86,14 +88,11 @@ def make_job(options: Options, dataset: Dataset, default_terms: int) -> Job:
         raise InputError(
             f"{most} terms for {outputs} classes pass the limit of {MAX_COEFFICIENTS} coefficients. Lower max_terms."
         )
+    penalty = default_penalty(options.max_degree) if options.penalty is None else options.penalty
     settings = Settings(
         max_degree=int(options.max_degree),
         max_terms=int(min(most, max(2, dataset.n))),
-        penalty=-1.0
-        if not options.prune
-        else default_penalty(options.max_degree)
-        if options.penalty is None
-        else options.penalty,
+        penalty=penalty if options.prune else -1.0,
         tol=options.tol,
         min_span=options.min_span,
         end_span=options.end_span,

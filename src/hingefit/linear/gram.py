@@ -6,7 +6,7 @@ from hingefit.data.column import Floats
 from hingefit.data.rows import Rows, Shard
 from hingefit.kernel import kernel, subkernel
 from hingefit.linear.intrinsics import LANES, TALL, WIDE, add_tile
-from hingefit.model.basis import BLOCK, POWER, Basis, evaluate_term
+from hingefit.model.basis import BLOCK, POWER, Basis, evaluate_term, or_fill
 
 STAGGER = 8  # keeps the rows of a block out of each other's cache sets
 
@@ -45,7 +45,7 @@ def _accumulate(basis: Basis, x: Floats, y: Floats, root: Floats, shift: Floats,
                 factor = basis.factors[basis.starts[t]]
                 values, fill, origin = x[int(factor[1]), start : start + size], factor[2], factor[5]
                 for i in range(size):
-                    out[i] = ((values[i] if values[i] == values[i] else fill) - origin - centre) * scale[i]
+                    out[i] = (or_fill(values[i], fill) - origin - centre) * scale[i]
             else:
                 evaluate_term(basis, t, x, start, out)
                 for i in range(size):

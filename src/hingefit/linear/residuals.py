@@ -11,7 +11,7 @@ from hingefit.data.column import Floats
 from hingefit.data.rows import Rows, Shard
 from hingefit.kernel import kernel, subkernel
 from hingefit.linear.intrinsics import fma
-from hingefit.model.basis import POWER, Basis, evaluate_term
+from hingefit.model.basis import POWER, Basis, evaluate_term, or_fill
 
 BLOCK = 256  # each term has four rows of scratch, so this is less than other passes take
 
@@ -116,6 +116,6 @@ def _evaluate_powers(basis: Basis, term: int, x: Floats, start: int, high: Float
         values, fill, centre, scale = x[int(row[1]), start : start + len(high)], row[2], row[5], row[6]
         for _ in range(int(row[7])):
             for i in range(len(high)):
-                u, u_low = two_sum(values[i] if values[i] == values[i] else fill, -centre)
+                u, u_low = two_sum(or_fill(values[i], fill), -centre)
                 high[i], low[i] = add_product(0.0, 0.0, high[i], low[i], u * scale, u_low * scale)
     return True

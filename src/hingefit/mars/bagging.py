@@ -1,5 +1,6 @@
 """Many MARS fits on subsamples, merged into one sum of terms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -76,6 +77,7 @@ def bag(tuned: Tuned, max_degree: int, samples: Sequence[Sample], seed: int) -> 
         gcv=np.nan,
         importances=(shares := np.sum([record.importances for record in records], axis=0)) / (shares.sum() or 1),
         max_degree=max(record.max_degree for record in records),
+        stop_reason=Counter(record.stop_reason for record in records).most_common(1)[0][0],
         converged=all(record.converged for record in records),
         forward=(),
         pruning=None,

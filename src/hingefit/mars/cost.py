@@ -19,7 +19,7 @@ def set_costs(terms: Iterable[Term]) -> dict[Levels, float]:
 
 def parameters(size: Any, extra: Any, penalty: float) -> Any:
     """C, for `size` terms counting the constant. Works on arrays too."""
-    return size + penalty * (size - 1) / 2 + extra
+    return size * (1 + penalty / 2) + (extra - penalty / 2)
 
 
 def gcv(loss: Any, effective: Any, n: float, dispersion: float | None = None) -> Any:

@@ -8,9 +8,9 @@ import numpy as np
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.kernel import kernel, subkernel
-from hingefit.mars.grid import Codes, Grid, Indexes, locate
+from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes
 from hingefit.mars.intrinsics import add_products
-from hingefit.model.basis import BLOCK, Basis, evaluate_term
+from hingefit.model.basis import BLOCK, Basis, evaluate_term, or_fill
 
 TILE = 12  # axes at a time, so that one parent's bins stay in the first-level cache
 
@@ -27,12 +27,13 @@ def _sweep_directions(
     terms, axes, block = mix.shape[1], len(grid.axes), min(2 * BLOCK, len(w)) + 8
     moments = np.zeros((len(parents), len(grid.origins), 4))
     values, mixed = np.empty((terms, block)), np.empty((2, block))
-    support, sizes = np.empty((len(parents) + 1, block), np.uint32), np.empty(len(parents), np.int64)
+    support, sizes = np.empty((len(parents), block), np.uint32), np.empty(len(parents), np.int64)
     slots, offsets = np.empty((TILE, block), np.uint32), np.empty((TILE, block))
     for start in range(0, len(w), 2 * BLOCK):
-        weights, one, two, every = w[start : start + 2 * BLOCK], mixed[0], mixed[1], support[-1]
+        part, one, two = slice(start, start + 2 * BLOCK), mixed[0], mixed[1]
+        weights = w[part]
         for i in range(len(weights)):
-            one[i], two[i], every[i] = 0.0, 0.0, start + i
+            one[i] = two[i] = 0.0
         for term in range(terms):
             row, first, second = values[term, : len(weights)], mix[0, term], mix[1, term] if len(mix) > 1 else 0.0
             evaluate_term(basis, term, x, start, row)
@@ -49,10 +50,19 @@ def _sweep_directions(
         for lead in range(0, axes, TILE):
             width = min(TILE, axes - lead)
             for a in range(width):
-                locate(grid, lead + a, x, codes, every[: len(weights)], slots[a], offsets[a])
+                _locate(grid, lead + a, x[grid.axes[lead + a, 0], part], codes[lead + a, part], slots[a], offsets[a])
             for k in range(len(parents)):
                 _scatter_tile(moments[k], support[k, : sizes[k]], values[parents[k]], mixed, slots[:width], offsets)
     return moments
+
+
+@subkernel
+def _locate(grid: Grid, a: int, values: Floats, codes: Codes, slots: Indexes, offsets: Floats) -> None:
+    """Some rows' bins on the whole grid, and their offsets from the origins."""
+    first, number, fill = np.uint32(grid.axes[a, 2]), grid.axes[a, 1] == NUMBER, grid.fills[a]
+    for i in range(len(values)):
+        slots[i] = first + codes[i]
+        offsets[i] = or_fill(values[i], fill) - grid.origins[slots[i]] if number else 0.0
 
 
 @subkernel

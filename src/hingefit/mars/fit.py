@@ -60,17 +60,16 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
     if job.smooth:
         terms, start = smoothed(method, terms, start)
     fit, r2, gram = method.finish(terms, job.alpha, start)
-    scale = method.problem.scale if isinstance(method, Squared) else 1.0
     effective = parameters(len(terms), sum(set_costs(terms).values()), max(penalty, 0))
     r2s = 1 - path.losses / path.total if path.total else np.full(len(path.losses), np.nan)
-    to_units = method.problem.variance if isinstance(method, Squared) else 1.0
+    scores = path.scores(penalty) * method.loss_unit
     record = MARSRecord(
         n=path.n,
         loss=job.loss.name,
         r2=r2,
         deviance=float(fit.deviance),
         gcv=float(gcv(fit.deviance, effective, path.n, path.dispersion)),
-        importances=importances(gram, terms, len(space.columns), fit.coef * scale),
+        importances=importances(gram, terms, len(space.columns), fit.coef * method.scale),
         max_degree=settings.max_degree,
         penalty=float(penalty),
         alpha=float(job.alpha),
@@ -78,6 +77,6 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
         converged=fit.converged,
         forward=growth.trace,
         counts=space.counts(terms),
-        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, path.scores(penalty) * (to_units or 1), at),
+        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, scores, at),
     )
     return guarded(replace(job.blank, terms=tuple(terms), coef=fit.coef), space.rows, job.extrapolation), record

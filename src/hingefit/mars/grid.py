@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel, subkernel
-from hingefit.model.basis import BLOCK
+from hingefit.model.basis import BLOCK, or_fill
 
 NUMBER, CATEGORY, GAP = range(3)
 Indexes = NDArray[np.uint32]
@@ -95,35 +95,22 @@ def choose_knots(ranks: Floats, bins: int, end_span: float) -> Ints:
     return places[:used]
 
 
-@subkernel
-def locate(grid: Grid, a: int, x: Floats, codes: Codes, rows: Indexes, slots: Indexes, offsets: Floats) -> None:
-    """Some rows' bins on one axis, and their offsets from the origins."""
-    kind, first = grid.axes[a, 1], np.uint32(grid.axes[a, 2])
-    values, fill, origins = x[grid.axes[a, 0]], grid.fills[a], grid.origins
-    if kind != NUMBER:
-        for i in range(len(rows)):
-            value = values[rows[i]]
-            slots[i], offsets[i] = first + (np.uint32(value != value) if kind == GAP else np.uint32(value)), 0.0
-    else:
-        bins = codes[a]
-        for i in range(len(rows)):
-            value, slot = values[rows[i]], first + bins[rows[i]]
-            slots[i], offsets[i] = slot, (value if value == value else fill) - origins[slot]
-
-
 @kernel
 def bin_codes(grid: Grid, x: Floats) -> Codes:
-    """Each row's bin along each axis of numbers, counted from the axis's first. Other axes need no codes."""
-    codes, scratch = np.zeros((len(grid.axes), x.shape[1]), np.uint16), np.empty(2 * len(grid.origins))
+    """Each row's bin along each axis, counted from the axis's first."""
+    codes, scratch = np.empty((len(grid.axes), x.shape[1]), np.uint16), np.empty(2 * len(grid.origins))
     filled, found = np.empty(BLOCK), np.empty(BLOCK, np.uint32)
     for a in range(len(grid.axes)):
-        if grid.axes[a, 1] != NUMBER:
+        column, kind, fill = x[grid.axes[a, 0]], grid.axes[a, 1], grid.fills[a]
+        if kind != NUMBER:
+            for i in range(len(column)):
+                codes[a, i] = column[i] != column[i] if kind == GAP else np.uint16(column[i])
             continue
-        edges, fill = scratch[: write_edges(grid, a, scratch)], grid.fills[a]
-        for start in range(0, x.shape[1], BLOCK):
-            values, out = x[grid.axes[a, 0], start : start + BLOCK], codes[a, start : start + BLOCK]
+        edges = scratch[: write_edges(grid, a, scratch)]
+        for start in range(0, len(column), BLOCK):
+            values, out = column[start : start + BLOCK], codes[a, start : start + BLOCK]
             for i in range(len(values)):
-                filled[i] = values[i] if values[i] == values[i] else fill
+                filled[i] = or_fill(values[i], fill)
             find_bins(edges, filled[: len(values)], found)
             for i in range(len(out)):
                 out[i] = found[i]

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from hingefit.linear.intrinsics import LANES
 
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+GROUP = 4
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -24,28 +25,47 @@ def add_products(_: Any, sums: Any, slot: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_lanes(_: Any, sums: Any, slot: Any, values: Any, row: Any, offset: Any) -> Any:
-    """sums[slot] += (values[row], values[row] · offset), for rows whose length is a multiple of `LANES`."""
+def add_rows(_: Any, sums: Any, slots: Any, offsets: Any, values: Any) -> Any:
+    """sums[slots[i]] += (values[i], values[i] · offsets[i]) for each i, in rows of a multiple of `LANES` values.
+
+    It walks the rows once for each `GROUP` of vectors, so that the loop over rows holds no other.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        slot, row, offset = args[1], args[3], _pack(builder, [args[4]] * LANES)
-        width = builder.extract_value(context.make_array(signature.args[2])(context, builder, args[2]).shape, 1)
-        source = _vector_at(context, builder, signature, args, 2, row, row.type(0))
-        plain, shifted = (_vector_at(context, builder, signature, args, 0, slot, at) for at in (row.type(0), width))
+        _, slots, offsets, values = (
+            context.make_array(t)(context, builder, a) for t, a in zip(signature.args, args, strict=True)
+        )
+        rows, width = builder.extract_value(slots.shape, 0), builder.extract_value(values.shape, 1)
+        index = rows.type
 
-        def add(k: Any) -> None:
-            part = builder.load(builder.gep(source, [k]), align=8)
-            _add(builder, builder.gep(plain, [k]), part, VECTOR([1] * LANES))
-            _add(builder, builder.gep(shifted, [k]), part, offset)
+        def add_group(lane: Any, vectors: int) -> None:
+            with cgutils.for_range(builder, rows) as loop:
+                slot, offset = (builder.load(builder.gep(array.data, [loop.index])) for array in (slots, offsets))
+                source = _vector_at(context, builder, signature, args, 3, loop.index, lane)
+                parts = [builder.load(builder.gep(source, [index(k)]), align=8) for k in range(vectors)]
+                for at, factor in (
+                    (lane, VECTOR([1] * LANES)),
+                    (builder.add(lane, width), _pack(builder, [offset] * LANES)),
+                ):
+                    target = _vector_at(context, builder, signature, args, 0, builder.zext(slot, index), at)
+                    for k, part in enumerate(parts):
+                        _add(builder, builder.gep(target, [index(k)]), part, factor)
 
-        vectors = builder.udiv(width, row.type(LANES))
-        with builder.if_then(builder.trunc(vectors, ir.IntType(1))):
-            add(row.type(0))
-        with cgutils.for_range_slice(builder, builder.and_(vectors, row.type(1)), vectors, row.type(2)) as (k, _):
-            add(k)
-            add(builder.add(k, row.type(1)))
+        rest = builder.urem(width, index(GROUP * LANES))
+        whole = builder.sub(width, rest)
+        with cgutils.for_range_slice(builder, index(0), whole, index(GROUP * LANES)) as (lane, _):
+            add_group(lane, GROUP)
+        for vectors in range(1, GROUP):
+            with builder.if_then(builder.icmp_unsigned("==", rest, index(vectors * LANES))):
+                add_group(whole, vectors)
 
-    return types.void(sums, types.intp, values, types.intp, offset), generate
+    return types.void(sums, slots, offsets, values), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return mask(mask), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -69,7 +69,7 @@ class Ledger:
         levels = sum(len(axis.origins) for axis in self.axes if axis.kind != NUMBER)
         self.state = allocate(self.grid, levels, most, len(problem.scale), capacity, remembered)
         self.positions = np.empty(most, np.int64)  # of the parents among the terms
-        self._allowed = np.empty((most, len(self.axes)), np.int64)
+        self._allowed = np.full((most, len(self.axes)), scores.OPEN, np.int8)
 
     def enter(self, terms: Sequence[Term], first: int, basis: Basis, span: Span) -> None:
         """Sweeps the rows for the terms from `first` on: against the old parents, and as parents themselves."""
@@ -164,7 +164,6 @@ class Ledger:
             used = {factor.column for factor in term}
             closed |= {a for a, axis in enumerate(self.axes) if not settings.may_interact(used | {axis.column})}
         if len(closed) < len(self.axes):
-            self._allowed[parent] = scores.OPEN
             for a in closed:
                 self._allowed[parent, a] = scores.CLOSED
             self.positions[parent] = position

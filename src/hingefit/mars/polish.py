@@ -18,7 +18,6 @@ from hingefit.mars.cost import parameters
 from hingefit.mars.forward import count_fixed
 from hingefit.mars.knots import Mover, Placed
 from hingefit.mars.reweighted import Reweighted
-from hingefit.mars.span import RSS_FLOOR
 from hingefit.mars.squared import Squared
 from hingefit.model.terms import Hinge, Power, Term
 
@@ -48,10 +47,7 @@ def polish(
     mover, n, fixed = Mover(method), method.problem.n, count_fixed(terms, method.space, method.settings)
     before = method.trial(terms, start)
     room = max(1 - parameters(len(terms), 0, penalty) / n, 0.1)
-    noise = (dispersion or before.dispersion) / room + RSS_FLOOR * max(method.problem.tss, 1) * isinstance(
-        method, Squared
-    )
-
+    noise = (dispersion or before.dispersion) / room + method.least_noise
     kinked = {hinge.column for hinge in _additive_hinges(terms).values()}
 
     def worth(term: Term) -> float:

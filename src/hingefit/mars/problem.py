@@ -1,5 +1,6 @@
 """One weighted least-squares problem over the encoded table."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,12 +34,6 @@ class Problem(NamedTuple):
         """Zero for a constant target."""
         return self.coding[1]  # type: ignore[no-any-return]
 
-    @property
-    def variance(self) -> float:
-        """The targets' mean variance, which takes a scaled sum of squares back to their units."""
-        variances = [scale**-2 for scale in self.scale.tolist() if scale]
-        return sum(variances) / max(1, len(variances))
-
     def gram(self, basis: Basis) -> Floats:
         """Of the terms, then the scaled targets."""
         scales = np.concatenate((np.ones(len(basis.starts) - 1), self.scale))
@@ -54,21 +49,22 @@ class Problem(NamedTuple):
 
 def pose(rows: Rows, *, balance: bool = True) -> Problem:
     """With `balance`, each target gets a variance of one, and so an equal say in the choice of terms."""
-    n, weight, total = rows.reduce(_totals)
+    n, weight, weighted = rows.reduce(_totals)
     if not weight:
         raise InputError("A fold has no training rows of positive weight.")
-    centre = np.divide(total, weight)
-    drift, squares = sums = rows.reduce(_deviations, centre)
-    tss = squares - drift * drift / weight
-    if not np.isfinite(tss).all():
-        raise InputError("The target is too large to square in floating point. Change its units.")
-    varies = tss > RSS_FLOOR * squares
-    scale = np.where(varies, np.sqrt(weight / np.where(varies, tss, 1)) if balance else 1.0, 0.0)
-    return Problem(rows, float(n), float(weight), np.array([centre, scale]), float(tss @ (scale * scale)), sums)
+    centre = weighted / weight
+    sums, scales, total = rows.reduce(_deviations, centre), [], 0.0
+    for drift, squares in sums.T.tolist():
+        if not math.isfinite(tss := squares - drift * drift / weight):
+            raise InputError("The target is too large to square in floating point. Change its units.")
+        scale = math.sqrt(weight / tss) if balance and tss > 0 else 1.0
+        scales.append(scale if tss > RSS_FLOOR * squares else 0.0)
+        total += tss * (scales[-1] * scales[-1])
+    return Problem(rows, n, weight, np.array([centre.tolist(), scales]), total, sums)
 
 
 def _totals(shard: Shard) -> tuple[float, float, Floats]:
-    return shard.counts.sum(), shard.w.sum(), shard.y @ shard.w
+    return float(shard.counts.sum()), float(shard.w.sum()), shard.y @ shard.w
 
 
 def _deviations(shard: Shard, centre: Floats) -> Floats:

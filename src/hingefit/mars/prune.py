@@ -28,8 +28,8 @@ def drop_order(span: Span, terms: Sequence[Term], fixed: int, n: float, rss: flo
     """
     costs = set_costs(terms)
     uses = np.array([[factor in term for factor in costs] for term in terms], np.bool_).reshape(len(terms), -1)
-    kept = span.independent()
-    directions, z = span.inverse.T.take(kept, axis=0).take(kept, axis=1), span.z[kept].T.copy()
+    kept = np.array(span.independent())
+    directions, z = span.inverse.take(kept, axis=0).T.take(kept, axis=0), span.z.T.take(kept, axis=1)
     floor = RSS_FLOOR * span.total
     return _prune(directions, z, uses, np.array([*costs.values()], float), fixed, rss, floor, n)
 
@@ -37,25 +37,27 @@ def drop_order(span: Span, terms: Sequence[Term], fixed: int, n: float, rss: flo
 def importances(gram: Floats, terms: Sequence[Term], width: int, coef: Floats) -> Floats:
     """For each column, the squared part of the fitted values that the terms without it cannot reproduce, as shares."""
     root = inverse_root(gram)
-    directions, z = root.T.copy(), coef[1:].T @ gram[1:] @ root.T
-    users: dict[int, list[int]] = {}
-    for k, term in enumerate(terms):
-        for factor in term if gram[k, k] > 0 else ():
-            users.setdefault(factor.column, []).append(k)
-    shares = np.zeros(width)
-    for column, using in users.items():
-        shares[column] = _drop_all(directions.copy(), z.copy(), np.array(using))
-    return shares / shares.sum() if shares.any() else shares
+    uses = np.zeros((width, len(terms)), np.bool_)
+    for k, (term, norm) in enumerate(zip(terms, gram.diagonal().tolist(), strict=True)):
+        for factor in term:
+            uses[factor.column, k] = norm > 0
+    shares = _rises(root.T.copy(), coef[1:].T @ gram[1:] @ root.T, uses)
+    return shares / (shares.sum() or 1)
 
 
 @kernel
-def _drop_all(directions: Floats, z: Floats, terms: Ints) -> float:
-    """Drops several terms in place, and returns the rise in RSS."""
-    rise = 0.0
-    for term in terms:
-        rise += _rise(directions[term], z)
-        _drop(directions, z, term)
-    return rise
+def _rises(directions: Floats, z: Floats, groups: NDArray[np.bool_]) -> Floats:
+    """The rise in RSS from dropping the terms that each row of `groups` marks."""
+    rises, left, z_left = np.zeros(len(groups)), directions, z
+    for g in range(len(groups)):
+        untouched = True
+        for term in range(len(directions)):
+            if groups[g, term]:
+                if untouched:
+                    left, z_left, untouched = directions.copy(), z.copy(), False
+                rises[g] += _rise(left[term], z_left)
+                _drop(left, z_left, term)
+    return rises
 
 
 @kernel

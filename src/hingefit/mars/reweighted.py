@@ -34,6 +34,8 @@ SHARPENING = (3, 9, 27, 81)  # the pinball's rounded corner is narrowed by these
 class Reweighted:
     """The same steps as `Squared`. A ridge applies throughout, which keeps separable classes finite."""
 
+    scale, loss_unit, least_noise = 1.0, 1.0, 0.0  # its losses are in the user's units, and come from the rows
+
     def __init__(self, space: Space, settings: Settings, loss: Loss) -> None:
         self.space, self.settings, self.loss, self.alpha = space, settings, loss, settings.ridge
         self.problem = pose(space.rows)

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
 from hingefit.kernel import kernel, subkernel
@@ -42,7 +43,7 @@ class Choice(NamedTuple):
 
 @kernel
 def pick(
-    state: Candidates, grid: Grid, allowed: Ints, rules: Rules, to_beat: float
+    state: Candidates, grid: Grid, allowed: NDArray[np.int8], rules: Rules, to_beat: float
 ) -> tuple[float, float, int, int, int, int]:
     """The fields of the best `Choice`. Of near-equals, the earliest parent, axis and knot wins."""
     best = (to_beat, 0.0, NOTHING, 0, 0, 0)
@@ -61,9 +62,7 @@ def pick(
                     best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot - first)
             else:
                 levels = _order_levels(state, parent, first, stop, order, keys)
-                gain, size = _best_set(
-                    state, parent, order[:levels], level - first, rules.terms, min_rows, keys
-                )
+                gain, size = _best_set(state, parent, order[:levels], level - first, rules.terms, min_rows, keys)
                 best = _better(best, gain, rules.level_charge * (levels - 2), rules, SET, parent, a, size)
             level += (stop - first) * (grid.axes[a, 1] != NUMBER)
     return best

@@ -85,7 +85,7 @@ class Search:
         self.rank += step.independent
 
     def reject(self) -> None:
-        self.span.size = len(self.terms)
+        self.span.resize(len(self.terms))
 
     def independent(self) -> list[Term]:
         return [self.terms[k] for k in self.span.independent()]

@@ -19,7 +19,6 @@ class Span:
 
     def __init__(self, capacity: int, squares: Floats) -> None:
         """`squares` holds each target's sum of squares."""
-        self.size = 0  # setting it lower takes the last terms back
         self.outputs, self.total = len(squares), sum(squares.tolist())
         self._explained = [0.0] * (capacity + 1)  # at each size
         self._gram = np.zeros((self.outputs + capacity,) * 2)  # of the lanes, but for two different targets
@@ -28,6 +27,7 @@ class Span:
         self._lanes = np.arange(-self.outputs, capacity)
         self._inverse = np.zeros((capacity, capacity))
         self._z = np.zeros((capacity, self.outputs))
+        self.resize(0)
 
     @classmethod
     def of(cls, gram: Floats, terms: int, capacity: int) -> "Span":
@@ -36,24 +36,13 @@ class Span:
         span.extend(np.hstack((gram[:terms, terms:], gram[:terms, :terms])), gram.diagonal()[:terms].copy())
         return span
 
-    @property
-    def inverse(self) -> Floats:
-        """L⁻¹, whose rows combine the terms into orthonormal directions. Zeros fill its rows up to the capacity."""
-        return self._inverse[: self.size]
-
-    @property
-    def z(self) -> Floats:
-        """The (terms, outputs) coordinates of the targets along those directions."""
-        return self._z[: self.size]
-
-    @property
-    def lanes(self) -> Ints:
-        """As `sweep_terms` numbers them."""
-        return self._lanes[: self.outputs + self.size]
-
-    @property
-    def rss(self) -> float:
-        return max(self.total - self._explained[self.size], 0.0)
+    def resize(self, size: int) -> None:
+        """Keeps only the first terms."""
+        self.size, self.rss = size, max(self.total - self._explained[size], 0.0)
+        self.lanes: Ints = self._lanes[: self.outputs + size]  # as `sweep_terms` numbers them
+        # The rows of L⁻¹ combine the terms into orthonormal directions. Zeros fill them up to the capacity.
+        self.inverse: Floats = self._inverse[:size]
+        self.z: Floats = self._z[:size]  # (terms, outputs) the targets' coordinates along those directions
 
     def independent(self) -> list[int]:
         return [k for k, pivot in enumerate(self.inverse.diagonal().tolist()) if pivot]
@@ -73,9 +62,9 @@ class Span:
         A row holds a term's products with the first lanes. Its products with the others are zero.
         """
         gains: list[float] = _extend(self._gram, self._inverse, self._z, self.size, rows, norms).tolist()
-        for gain in gains:
-            self._explained[self.size + 1] = self._explained[self.size] + max(gain, 0.0)
-            self.size += 1
+        for k, gain in enumerate(gains, self.size):
+            self._explained[k + 1] = self._explained[k] + max(gain, 0.0)
+        self.resize(self.size + len(gains))
         return gains
 
 

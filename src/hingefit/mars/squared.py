@@ -15,19 +15,26 @@ from hingefit.mars.problem import Problem, pose
 from hingefit.mars.prune import drop_order
 from hingefit.mars.settings import Settings
 from hingefit.mars.space import Space
-from hingefit.mars.span import Span
+from hingefit.mars.span import RSS_FLOOR, Span
 from hingefit.model.basis import flatten
 from hingefit.model.terms import Term
 
 
 class Squared:
-    """Losses in a `Path` or a trial `Fit` are on the problem's scale. Coefficients are in the user's units."""
+    """Coefficients are in the user's units. Losses in a `Path` or a trial `Fit` are those of the targets times `scale`.
+
+    `loss_unit` takes them back to the user's, and `least_noise` is the least that they can tell from zero.
+    """
 
     def __init__(self, space: Space, settings: Settings) -> None:
         self.space, self.settings, self.loss = space, settings, Loss()
         self.problem = pose(space.rows)
         self.constant = self.problem.centre[None]
-        self._units = 1 / np.where(self.problem.scale > 0, self.problem.scale, 1)
+        self.scale = self.problem.scale
+        spreads = [1 / scale for scale in self.scale.tolist() if scale] or [1.0]
+        self.loss_unit = sum(spread * spread for spread in spreads) / len(spreads)  # the targets' mean variance
+        self.least_noise = RSS_FLOOR * max(self.problem.tss, 1)
+        self._units = np.array([1 / (scale or 1) for scale in self.scale.tolist()])
         self._known: dict[Term, int] = {}  # places in `_products`, the latest Gram matrix of terms and targets
         self._products = np.empty((0, 0))
 
@@ -36,12 +43,10 @@ class Squared:
         growth, span = grow(self.space, self.settings, lambda _: self.problem, reweigh=False)
         fixed, kept, problem = count_fixed(growth.terms, self.space, self.settings), span.independent(), self.problem
         order, losses, extras = drop_order(span, growth.terms, fixed, problem.n, span.rss)
-        ranked = [growth.terms[k] for k in order]
-        self._remember(ranked, span.products([kept[k] for k in order]))
-        sizes, coefs = (
-            np.arange(fixed, len(ranked) + 1),
-            partial(_nested, self._products, self._units, problem.centre, fixed),
-        )
+        ranked = [growth.terms[k] for k in order.tolist()]
+        self._remember(ranked, span.products([kept[k] for k in order.tolist()]))
+        sizes = np.arange(fixed, len(ranked) + 1)
+        coefs = partial(_nested, self._products, self._units, problem.centre, fixed)
         return growth, Path(ranked, sizes, losses[fixed - 1 :], extras[fixed - 1 :], problem.tss, problem.n, coefs)
 
     def trial(self, terms: list[Term], start: Floats | None = None, alpha: float = 0.0) -> Fit:

@@ -10,11 +10,13 @@ from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.kernel import kernel, subkernel
 from hingefit.linear.intrinsics import LANES
-from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, find_bins, locate, write_edges
-from hingefit.mars.intrinsics import add_lanes, add_products, turn_tile
-from hingefit.model.basis import BLOCK, Basis, evaluate_term
+from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, find_bins, write_edges
+from hingefit.mars.hinges import ONE
+from hingefit.mars.intrinsics import add_products, add_rows, lowest_bit, turn_tile
+from hingefit.model.basis import BLOCK, Basis, evaluate_term, or_fill
 
-NO_WINDOW = (0, -1)
+NO_WINDOW = (0, 2**16 - 1)
+WORD = 64  # bits
 
 
 def sweep_terms(
@@ -55,38 +57,39 @@ def _sweep_terms(
     counts: Floats,
 ) -> tuple[Floats, Floats]:
     bins, block, padded = len(grid.origins), min(BLOCK, len(w) + LANES), (len(lanes) + LANES - 1) // LANES * LANES
-    squared, narrow, fine = lanes[0] < 0, len(lanes) <= 2, window[0] <= window[1]
+    squared, fine = lanes[0] < 0, window != NO_WINDOW
+    narrow = len(lanes) <= 2 and not squared
     # Allocated here because Numba aligns its arrays to a whole vector, which NumPy does not.
     moments = np.zeros((len(parents), bins, 4 if narrow else 2 * padded))
     squares = np.zeros((len(parents), bins * squared, 8))
-    values, own = np.zeros((padded, block + 8)), np.zeros((3, block + 8))
+    values, weighted, own = np.zeros((padded, block + 8)), np.zeros((1, block + 8)), np.empty((block, LANES))
     support, heights, gathered = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty((len(x), block))
-    slots, offsets, turned = np.empty(block, np.uint32), np.empty(block), np.empty((block + LANES, padded))
-    edges = np.empty(2 * bins)
+    turned, edges = np.empty((block + LANES, padded)), np.empty(2 * bins)
+    slots, offsets = np.empty(block, np.uint32), np.empty(block)
     edges = edges[: write_edges(grid, 0, edges) if fine else 0]
     for k in range(len(parents)):
-        size = _find_support(basis, parents[k], x, w, codes[0], window, own[0], support, heights)
+        size = _find_support(basis, parents[k], x, w, codes[0], window, weighted[0], support, heights)
         sums, own_sums = moments[k], squares[k]
         for start in range(0, size, BLOCK):
             rows, scale = support[start : min(start + BLOCK, size)], heights[start:]
             for i in range(len(rows)):
-                weighted = scale[i] * w[rows[i]]
-                own[0, i], own[1, i], own[2, i] = weighted, weighted * scale[i], counts[rows[i]]
+                weighted[0, i] = scale[i] * w[rows[i]]
+            for i in range(len(rows) * squared):
+                own[i, 0] = own[i, 1] = own[i, 2] = weighted[0, i] * scale[i]
+                own[i, 3] = counts[rows[i]]
             _fill_lanes(basis, lanes, coding, x, y, rows, gathered, values)
             for lane in range(0, padded, LANES):
                 for i in range(0, len(rows), LANES):
-                    turn_tile(turned, values, own, lane, i)
+                    turn_tile(turned, values, weighted, lane, i)
             for a in range(len(grid.axes)):
-                if narrow and not squared and grid.axes[a, 1] == NUMBER:
-                    _scatter_unstaged(sums[grid.axes[a, 2] :], grid, a, x[grid.axes[a, 0]], codes[a], rows, turned)
+                column, first = x[grid.axes[a, 0]], grid.axes[a, 2]
+                if narrow:
+                    _scatter_two(sums[first:], grid, a, column, codes[a], rows, turned)
                     continue
-                if fine:
-                    _search(grid, edges, x[grid.axes[0, 0]], rows, slots, offsets)
-                else:
-                    locate(grid, a, x, codes, rows, slots, offsets)
-                _scatter(sums, slots[: len(rows)], offsets, turned)
-                for i in range(len(rows) * squared):
-                    _add_square(own_sums, slots[i], offsets[i], own[1, i], own[2, i])
+                _locate(grid, a, column, codes[a], edges, rows, slots, offsets)
+                add_rows(sums[first:], slots[: len(rows)], offsets, turned)
+                if squared:
+                    _add_squares(own_sums[first:], slots[: len(rows)], offsets, own)
     return moments, squares
 
 
@@ -102,16 +105,19 @@ def _find_support(
     rows: Indexes,
     heights: Floats,
 ) -> int:
-    """Lists the rows of positive weight, in any window, where the term is not zero, with its values there."""
+    """Lists the rows of positive weight, in the window, where the term is not zero, with its values there."""
     size, (low, high) = np.uint64(0), window
     for start in range(0, len(w), BLOCK):
-        weights, bins = w[start : start + BLOCK], codes[start : start + BLOCK]
-        evaluate_term(basis, term, x, start, scratch[: len(weights)])
-        for i in range(len(bins) * (low <= high)):
-            scratch[i] *= (low <= bins[i]) & (bins[i] <= high)
-        for i in range(len(weights)):
-            rows[size], heights[size] = start + i, scratch[i]
-            size += np.uint64(scratch[i] * weights[i] != 0)
+        stop = min(start + BLOCK, len(w))
+        evaluate_term(basis, term, x, start, scratch[: stop - start])
+        for first in range(start, stop, WORD):  # the test runs on vectors, and only the rows that pass it cost more
+            weights, bins, values, mask = w[first : first + WORD], codes[first:], scratch[first - start :], np.uint64(0)
+            for i in range(len(weights)):
+                mask |= np.uint64((values[i] * weights[i] != 0) & (low <= bins[i]) & (bins[i] <= high)) << np.uint64(i)
+            while mask:
+                at = lowest_bit(mask)
+                rows[size], heights[size] = np.uint64(first) + at, values[at]
+                size, mask = size + ONE, mask & (mask - ONE)
     return int(np.int64(size))
 
 
@@ -139,41 +145,41 @@ def _fill_lanes(
 
 
 @subkernel
-def _search(grid: Grid, edges: Floats, values: Floats, rows: Indexes, slots: Indexes, offsets: Floats) -> None:
-    """`locate`, on a grid of one axis for which the rows have no codes."""
-    for i in range(len(rows)):
-        offsets[i] = values[rows[i]] if values[rows[i]] == values[rows[i]] else grid.fills[0]
-    find_bins(edges, offsets[: len(rows)], slots)
-    for i in range(len(rows)):
-        offsets[i] -= grid.origins[slots[i]]
-
-
-@subkernel
-def _add_square(sums: Floats, slot: int, offset: float, square: float, count: float) -> None:
-    """Adds one row's w B² and count to a bin's squares."""
-    add_products(sums, slot, (square, square, square * offset, count), (1.0, offset, offset, 1.0))
-    if offset == 0:
-        sums[slot, 4] += count
-
-
-@subkernel
-def _scatter(sums: Floats, slots: Indexes, offsets: Floats, lanes: Floats) -> None:
-    if sums.shape[1] == 4:
-        for i in range(len(slots)):
-            first, second = lanes[i, 0], lanes[i, 1]
-            add_products(sums, slots[i], (first, second, first, second), (1.0, 1.0, offsets[i], offsets[i]))
-    else:
-        for i in range(len(slots)):
-            add_lanes(sums, slots[i], lanes, i, offsets[i])
-
-
-@subkernel
-def _scatter_unstaged(
-    sums: Floats, grid: Grid, a: int, values: Floats, bins: Codes, rows: Indexes, lanes: Floats
+def _locate(
+    grid: Grid, a: int, column: Floats, codes: Codes, edges: Floats, rows: Indexes, slots: Indexes, offsets: Floats
 ) -> None:
-    """`locate` and `_scatter` in one loop, which saves an additive search about a fifth of this sweep."""
+    """Some rows' bins along an axis, by their codes or among any `edges`, and their offsets from the origins."""
     origins, fill = grid.origins[grid.axes[a, 2] :], grid.fills[a]
+    if grid.axes[a, 1] != NUMBER:
+        for i in range(len(rows)):
+            slots[i], offsets[i] = codes[rows[i]], 0.0
+    elif len(edges):
+        for i in range(len(rows)):
+            offsets[i] = or_fill(column[rows[i]], fill)
+        find_bins(edges, offsets[: len(rows)], slots)
+        for i in range(len(rows)):
+            offsets[i] -= origins[slots[i]]
+    else:
+        for i in range(len(rows)):
+            slots[i] = slot = codes[rows[i]]
+            offsets[i] = or_fill(column[rows[i]], fill) - origins[slot]
+
+
+@subkernel
+def _add_squares(squares: Floats, slots: Indexes, offsets: Floats, own: Floats) -> None:
+    """A row of `own` holds w B² three times, and the count."""
+    for i in range(len(slots)):
+        slot, offset = slots[i], offsets[i]
+        add_products(squares, slot, (own[i, 0], own[i, 1], own[i, 2], own[i, 3]), (1.0, offset, offset * offset, 1.0))
+        if offset == 0:
+            squares[slot, 4] += own[i, 3]
+
+
+@subkernel
+def _scatter_two(sums: Floats, grid: Grid, a: int, column: Floats, codes: Codes, rows: Indexes, lanes: Floats) -> None:
+    """All that an additive search needs: two lanes' sums are one vector, which costs less than locating apart would."""
+    origins, number, fill = grid.origins[grid.axes[a, 2] :], grid.axes[a, 1] == NUMBER, grid.fills[a]
     for i in range(len(rows)):
-        value, slot, first, second = values[rows[i]], bins[rows[i]], lanes[i, 0], lanes[i, 1]
-        offset = (value if value == value else fill) - origins[slot]
-        add_products(sums, slot, (first, second, first, second), (1.0, 1.0, offset, offset))
+        slot, one, two = codes[rows[i]], lanes[i, 0], lanes[i, 1]
+        offset = or_fill(column[rows[i]], fill) - origins[slot] if number else 0.0
+        add_products(sums, slot, (one, two, one, two), (1.0, 1.0, offset, offset))

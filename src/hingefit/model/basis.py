@@ -85,11 +85,9 @@ def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -
         kind, fill, low, high = row[0], row[2], row[3], row[4]
         centre, scale, first, second = row[5], row[6], row[7], row[8]
         values = x[int(row[1]), start : start + size]
-        if (
-            kind == HINGE and low == -np.inf and high == np.inf
-        ):  # as in every search, where it is worth the shorter loop
+        if kind == HINGE and -low == high == np.inf:  # as in every search, where it is worth the shorter loop
             for i in range(size):
-                v = ((values[i] if values[i] == values[i] else fill) - centre) * scale
+                v = (or_fill(values[i], fill) - centre) * scale
                 out[i] = (1.0 if f == lead else out[i]) * (v if v > 0 else 0.0)
         elif kind == HINGE:
             for i in range(size):
@@ -118,8 +116,13 @@ def evaluate_term(basis: Basis, term: int, x: Floats, start: int, out: Floats) -
 
 
 @subkernel
+def or_fill(value: float, fill: float) -> float:
+    return value if value == value else fill
+
+
+@subkernel
 def _settled(value: float, fill: float, low: float, high: float) -> float:
-    value = value if value == value else fill
+    value = or_fill(value, fill)
     value = value if value > low else low
     return value if value < high else high
 
