@@ -15,8 +15,8 @@ from hingefit.mars.grid import CATEGORY, GAP, Axis, Grid, bin_codes, choose_knot
 from hingefit.mars.settings import Settings
 from hingefit.model.terms import Term, knots_by_column
 
-# The coarse grid need only find the right stretch of a column.
-KNOTS_PER_ROOT_ROW, FEWEST_KNOTS, MOST_KNOTS = 1.25, 12, 48
+# The coarse grid need only find the right stretch of a column. Between these limits it has √n knots.
+FEWEST_KNOTS, MOST_KNOTS = 12, 48
 FINE_KNOTS = 8192  # order statistics, among which a winning knot is placed
 MANY_LEVELS = 256  # a category with more is split only on its own, as each parent would store levels × terms numbers
 MAX_DECADES = 140  # the square of a term must stay within floating point
@@ -53,7 +53,7 @@ def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Setti
     p = max(1, len(searched))
     end_span = settings.end_span or math.floor(3 - math.log2(SIGNIFICANCE / p))
     min_span = settings.min_span or max(1, math.floor(-math.log2(-math.log1p(-SIGNIFICANCE) / (p * n)) / 2.5))
-    bins = int(min(MOST_KNOTS, max(FEWEST_KNOTS, KNOTS_PER_ROOT_ROW * math.sqrt(n))))
+    bins = int(min(MOST_KNOTS, max(FEWEST_KNOTS, math.sqrt(n))))
     axes: list[Axis] = []
     solitary: list[Axis] = []
     for j in searched:
