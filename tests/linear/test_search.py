@@ -52,3 +52,21 @@ def test_ranking_does_not_reward_an_identifier():
     ranking = rank_predictors(X, X.x + 4 * (X.g == "b") + rng.normal(0, 0.3, 200))
     assert (ranking["column"].tolist(), ranking["position"].tolist()) == (["g", "x", "id"], [2, 1, 0])
     assert ranking["r2"][0] > 0.6 > ranking["r2"][1] > 0.1 > ranking["r2"][2]
+
+
+def test_a_heavy_tail_does_not_make_new_predictions_wild():
+    ratios = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_t(3, (200, 3))
+        y = np.tanh(X).sum(axis=1) + rng.normal(0, 0.5, 200)
+        models = PolynomialRegressionCV().fit(X[:100], y[:100]), PolynomialRegression(1).fit(X[:100], y[:100])
+        searched, straight = (np.linalg.norm(model.predict(X[100:]) - y[100:]) for model in models)
+        ratios.append(searched / straight)
+    assert np.mean(ratios) < 1.3
+
+
+def test_a_true_power_of_a_heavy_tail_is_still_found():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(500, 2))
+    assert PolynomialRegressionCV().fit(X, X[:, 0] ** 3 + X[:, 1] + rng.normal(size=500)).degree_.tolist() == [3, 1]

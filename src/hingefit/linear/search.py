@@ -1,18 +1,20 @@
 """Choices by cross-validation. One pass gives each fold's Gram matrices, and after it a candidate needs no rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from numpy.typing import NDArray
+from scipy.linalg import lapack, solve_triangular
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.dataset import Dataset
 from hingefit.data.folds import Fold
 from hingefit.data.rows import Shard
+from hingefit.data.tally import TAIL, Tally
 from hingefit.linear.fit import MAX_CELLS, Form, Units
 from hingefit.linear.gram import shard_gram
 from hingefit.linear.powers import check_size, cross_degree, degree_of, expand
@@ -21,11 +23,14 @@ from hingefit.linear.survey import survey
 from hingefit.model.basis import Basis, flatten
 from hingefit.model.terms import Term
 
+Degrees = tuple[int, ...]  # one for each column
+
 MAX_TERMS = 2000  # a candidate costs the cube of its size
-EXHAUSTIVE = 625, 100  # up to this many candidates and terms, all are tried
+EXHAUSTIVE_CANDIDATES, EXHAUSTIVE_TERMS = 625, 100  # up to these, all candidates are tried
 RIDGE = 1e-13  # times the terms, on a unit diagonal: just enough to solve with aliased terms
 FLOOR = 1e-12  # of the TSS: a Gram matrix cannot tell smaller errors apart
-LISTED = 100
+LISTED = 100  # candidates that the record keeps
+REACH = 2.0  # how far a new extreme may lie beyond the data, in lengths of the tail; heavy tails need more than one
 
 
 class HeldOut(NamedTuple):
@@ -50,12 +55,21 @@ class HeldOut(NamedTuple):
         shares: Floats = np.maximum(rss / np.where(tss > 0, tss, np.inf), FLOOR)
         return shares
 
-    def distinct(self, powers: Ints) -> int:
-        """How many of a column's rising powers, after the constant, the rows tell apart. At least one."""
+    def leverages(self, powers: Ints, at: Floats) -> Floats:
+        """For degrees 0, 1, ... of one column, the summed leverage of the scaled values `at`, times the rows.
+
+        `powers` are the constant and the column's rising powers. The result ends at the last that the rows tell apart.
+        """
         products = self.train[:, powers[:, None], powers].sum(axis=0)
+        products /= products[0, 0]
         lower, failed = lapack.dpotrf(products, lower=True)
         new = (lower.diagonal() ** 2 > RIDGE * products.diagonal())[: failed - 1 if failed else None]
-        return max(1, int(np.cumprod(new).sum()) - 1)
+        size = int(np.cumprod(new).sum())
+        orthonormal = solve_triangular(
+            lower[:size, :size], at ** np.arange(size)[:, None], lower=True, check_finite=False
+        )
+        leverages: Floats = np.square(orthonormal).sum(axis=1).cumsum()
+        return leverages
 
 
 def search_degrees(dataset: Dataset, folds: Sequence[Fold], max_degree: int, interactions: bool) -> Search:
@@ -72,28 +86,61 @@ def search_degrees(dataset: Dataset, folds: Sequence[Fold], max_degree: int, int
     powers = np.zeros((len(terms), len(highest)), np.int8)
     for t, term in enumerate(terms):
         powers[t, [f.column for f in term]] = [degree_of(f) for f in term]
-    totals, charge = powers.sum(axis=1), max(1.0, math.log(dataset.n) - 2) / dataset.n
-    alone = [np.flatnonzero(totals == column) for column in powers.T]  # the constant and a column's own powers
-    highest = [held_out.distinct(own[: top + 1]) for own, top in zip(alone, highest, strict=True)]
-    tried: dict[tuple[int, ...], tuple[int, float]] = {}
+    totals = powers.sum(axis=1)
+    charge = max(1.0, math.log(dataset.n) - 2) / dataset.n
+    risks = _risks(dataset, units, held_out, powers)
+    tried: dict[Degrees, tuple[int, float]] = {}
 
     @cache
-    def cost(degrees: tuple[int, ...]) -> float:
+    def cost(degrees: Degrees) -> float:
         chosen = np.flatnonzero((powers <= np.array(degrees, np.int8)).all(axis=1) & (totals <= cross_degree(degrees)))
         errors = held_out.errors(chosen)
         tried[degrees] = len(chosen), float(1 - errors.mean())
-        return float(np.log(errors).mean()) + charge * len(chosen)
+        risk = sum(own[degree] for own, degree in zip(risks, degrees, strict=True))
+        return float(np.log(errors).mean()) + charge * len(chosen) + risk
 
-    if math.prod(highest) <= EXHAUSTIVE[0] and len(terms) <= EXHAUSTIVE[1]:
-        min(product(*(range(1, top + 1) for top in highest)), key=cost)
+    choices = [range(1, len(own)) for own in risks]
+    if math.prod(map(len, choices)) <= EXHAUSTIVE_CANDIDATES and len(terms) <= EXHAUSTIVE_TERMS:
+        for degrees in product(*choices):
+            cost(degrees)
     else:
-        best, last = (1,) * len(highest), None
-        while best != last:
-            last = best
-            for j, top in enumerate(highest):
-                best = min([best, *((*best[:j], d, *best[j + 1 :]) for d in range(1, top + 1))], key=cost)
+        _descend(cost, choices)
     ranked = sorted(tried, key=cost)[:LISTED]
     return Search(ranked, [tried[d][0] for d in ranked], [tried[d][1] for d in ranked], len(tried), len(folds))
+
+
+def _risks(dataset: Dataset, units: Units, held_out: HeldOut, powers: NDArray[np.int8]) -> list[list[float]]:
+    """For each column and each degree that it can have, from 0, what new extremes would add to the log of the error.
+
+    Folds hold no value beyond the data, yet one new row in n lies beyond each end, where a high power runs away. Its
+    expected squared error is the noise times its leverage. Bounded columns pay almost nothing, and heavy tails much.
+    """
+    totals, risks = powers.sum(axis=1), []
+    for j, tally in enumerate(dataset.rows.tallies(len(dataset.columns), 2)):
+        leverages = np.empty(0)
+        if not dataset.columns[j].levels:
+            extremes = (_new_extremes(tally) - units.centres[j]) * units.scales[j]
+            leverages = held_out.leverages(np.flatnonzero(totals == powers[:, j]), extremes)
+        risks.append(np.log1p(leverages / dataset.n**2).tolist() if len(leverages) > 1 else [0.0, 0.0])
+    return risks
+
+
+def _new_extremes(tally: Tally) -> Floats:
+    """A value below and one above the data. A tail is the few rows at an end: 3 of 200, and 17 of 100,000."""
+    n = tally.ranks[-1]
+    share = min(0.5, min(TAIL, 1 + n ** (1 / 3) / 3) / n)
+    ends = tally.values[[0, -1]]
+    extremes: Floats = ends + REACH * (ends - [tally.quantile(share), tally.quantile(1 - share)])
+    return extremes
+
+
+def _descend(cost: Callable[[Degrees], float], choices: Sequence[range]) -> None:
+    """Tries each column's degrees in turn, with the others at their best so far, until none changes."""
+    best, last = (1,) * len(choices), None
+    while best != last:
+        last = best
+        for j, degrees in enumerate(choices):
+            best = min([best, *((*best[:j], degree, *best[j + 1 :]) for degree in degrees)], key=cost)
 
 
 def score_columns(dataset: Dataset, folds: Sequence[Fold]) -> Floats:
