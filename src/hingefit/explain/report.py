@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jinja2
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from hingefit.data.column import printable
 from hingefit.explain import diagnostics, plots
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 # What a report shows at most, which bounds its size and its cost. The first two are shared among the outputs.
 EFFECTS, INTERACTIONS, OUTPUTS, TERMS = 12, 4, 6, 300
 SIZE = (5.2, 3.3)  # inches
+POINTS_PER_INCH = 72  # in which SVG measures text
 STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "hingefit", "font.size": 9.5}
 FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
 _styling = threading.Lock()  # Matplotlib's settings belong to the process
@@ -82,8 +85,12 @@ def _visible(value: object) -> object:
 
 
 def _picture(draw: Callable[..., Any], *arguments: Any) -> str:
-    figure, svg = Figure(SIZE, layout="constrained"), io.StringIO()
+    figure, svg = Figure(SIZE, dpi=POINTS_PER_INCH, layout="constrained"), io.StringIO()
+    FigureCanvasSVG(figure)
     draw(axes(figure.subplots()), *arguments)
+    # With its layout engine still in place, saving would draw the whole figure twice.
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
     styled = svg.getvalue().replace("</style>", f"text{{font-family:{FONTS} !important}}</style>", 1)
     return "data:image/svg+xml;base64," + base64.b64encode(styled.encode()).decode()
