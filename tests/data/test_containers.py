@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from synthetic import friedman
 
-from hingefit import InputError, MARSRegressor
+from hingefit import InputError, MARSRegressor, SimpleLinearRegression
 
 
 @pytest.fixture
@@ -30,6 +30,11 @@ def table(rng):
     [
         pl.from_pandas,
         pa.Table.from_pandas,
+        pa.RecordBatch.from_pandas,
+        lambda X: pa.Table.from_pandas(X.set_axis(np.arange(300) ** 2)),  # which stores the index as a column
+        lambda X: pl.from_arrow(pa.Table.from_pandas(X.set_axis(np.arange(300) ** 2))),
+        lambda X: pl.from_pandas(X).lazy(),
+        lambda X: X.assign(day=X.day.dt.to_period("D")),
         lambda X: pa.concat_tables([pa.Table.from_pandas(X[:100]), pa.Table.from_pandas(X[100:])]),
         lambda X: pd.concat([X[:100], X[100:]]),
         lambda X: pl.from_pandas(X).with_columns(pl.col("shop").cast(pl.Categorical), pl.col("day").cast(pl.Date)),
@@ -89,6 +94,9 @@ X5, Y5 = np.arange(10.0).reshape(5, 2), np.arange(5.0)
         (X5, Y5[:4], None, "5 and 4 rows"),
         ([[1, 2], [3]], [1, 2], None, "unequal lengths"),
         (Y5, Y5, None, "Reshape your data"),
+        ({"a": Y5}, Y5, None, "is of type dict"),
+        (pl.DataFrame({"a": [{"b": 1}] * 5}), Y5, None, '"a" holds lists or records'),
+        (pa.table({"a": [[1]] * 5}), Y5, None, '"a" holds lists or records'),
         (np.where(X5 == 7, np.inf, X5), Y5, None, '"x1" has infinity in row 3'),
         (X5, np.where(Y5 == 2, np.nan, Y5), None, 'target "y" has a gap .* row 2'),
         (X5, list("abcde"), None, "must be numeric"),
@@ -116,3 +124,20 @@ def test_a_column_may_not_change_its_kind(table):
     X, y = table
     with pytest.raises(InputError, match='"day" held dates in training, but now holds numbers'):
         MARSRegressor().fit(X, y).predict(X.assign(day=3))
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.Categorical, pd.CategoricalIndex, lambda values: pa.array(values).dictionary_encode()]
+)
+def test_a_bare_categorical_of_numbers_is_a_category(convert):
+    assert SimpleLinearRegression().fit(convert([3, 4, 5] * 2), [0, 7, 1] * 2).coef_ == pytest.approx([7, 1])
+
+
+def test_a_categorical_may_mix_numbers_and_text():
+    doors = pd.Series([2, 4, "more"] * 2, dtype="category", name="doors")
+    assert str(SimpleLinearRegression().fit(doors, [0, 7, 1] * 2).terms_) == "[[doors = 4], [doors = more]]"
+
+
+def test_durations_count_in_days():
+    waits = [datetime.timedelta(hours=12 * k) for k in range(5)]
+    assert SimpleLinearRegression().fit(waits, Y5).coef_ == pytest.approx([2])

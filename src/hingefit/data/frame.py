@@ -1,6 +1,5 @@
 """A user's table, from any container, handed out in blocks of floats without a copy of the whole."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Column, Floats, Ints, quoted
+from hingefit.data.containers import as_table, is_a
+from hingefit.data.numeric import ChunkedMatrix, read_columns, read_table
 from hingefit.data.vector import Vector, as_category, from_array, from_series, recode
 from hingefit.errors import InputError
 from hingefit.kernel import kernel
@@ -22,12 +23,12 @@ class Frame(NamedTuple):
     """Columns as the user gave them."""
 
     names: list[str] | None  # None where the container has none
-    matrix: NDArray[Any] | None  # (columns, rows): a view of a plain numeric array
+    matrix: NDArray[Any] | ChunkedMatrix | None  # (columns, rows): a view, if all are plain numbers
     vectors: list[Vector]  # otherwise
 
     @property
     def width(self) -> int:
-        return len(self.vectors if self.matrix is None else self.matrix)
+        return len(self.vectors) if self.matrix is None else int(self.matrix.shape[0])
 
     @property
     def height(self) -> int:
@@ -40,9 +41,11 @@ class Frame(NamedTuple):
         return self.vectors[column] if self.matrix is None else Vector(self.matrix[column])
 
     def block(self, rows: slice | Ints) -> Floats:
-        """A fresh (columns, rows) array, in the one layout that the kernels are compiled for."""
+        """A fresh (columns, rows) array, in the one layout that the kernels are compiled for. Positions must rise."""
         if self.matrix is None:
             return np.array([vector.values[rows] for vector in self.vectors], dtype=np.float64)
+        if isinstance(self.matrix, ChunkedMatrix):
+            return self.matrix.block(rows)
         part = self.matrix[:, rows]
         if part.size < TRANSPOSED_CELLS or part.dtype != np.float64 or not part.flags.fnc:
             return np.array(part, dtype=np.float64, order="C")
@@ -67,6 +70,11 @@ def read_frame(data: Any, what: str = "X", *, allow_vector: bool = False) -> Fra
     return frame
 
 
+def column_names(labels: Sequence[Any]) -> list[str] | None:
+    """As in scikit-learn, columns that are only numbered have no names."""
+    return [str(label) for label in labels] if any(isinstance(label, str) for label in labels) else None
+
+
 def find_column(names: Sequence[str], key: Any, parameter: str) -> int:
     """The position of a column that a parameter gives by name or by position."""
     if isinstance(key, str) and key in names:
@@ -77,10 +85,15 @@ def find_column(names: Sequence[str], key: Any, parameter: str) -> int:
     raise InputError(f"{parameter} names the unknown column {quoted(key)}. The columns are {shown}.")
 
 
+def check_order(names: Sequence[str] | None, expected: Sequence[str] | None, what: str) -> None:
+    """Refuses the expected columns in another order. Under other names they are matched by position."""
+    if names and expected and list(names) != list(expected) and set(names) == set(expected):
+        raise InputError(f"{what} must have its columns in order: {', '.join(map(quoted, expected))}.")
+
+
 def check_alignment(**inputs: Any) -> None:
     """Refuses pandas inputs whose indexes hold the same labels in different orders."""
-    pandas = sys.modules.get("pandas")
-    indexes = [(k, v.index) for k, v in inputs.items() if pandas and isinstance(v, pandas.Series | pandas.DataFrame)]
+    indexes = [(name, data.index) for name, data in inputs.items() if is_a(data, "pandas", "Series", "DataFrame")]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
         if len(index) == len(first) and not index.equals(first) and index.isin(first).all() and first.isin(index).all():
@@ -106,37 +119,38 @@ def _transpose(source: Floats, out: Floats) -> None:
 def _read(data: Any, what: str, allow_vector: bool) -> Frame:
     if type(data).__module__.startswith("scipy.sparse"):
         raise TypeError(f"{what} is sparse, which is not supported. Convert it with .toarray().")
-    if _is_numeric_pandas(data):  # far cheaper than through Narwhals
-        return _named(data.columns.tolist(), [Vector(series.to_numpy()) for _, series in data.items()])
+    data = as_table(data)
+    if table := read_table(data):
+        labels, matrix = table
+        return Frame(column_names(labels), matrix, [])
+    if allow_vector and (column := read_columns([data])):
+        return Frame(_series_name(data), column, [])
     try:
         native = nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise InputError(f"{what} has duplicate column names. {error}") from None
     if isinstance(native, nw.LazyFrame):
-        native = native.collect()
+        return _read(native.collect().to_native(), what, allow_vector)
     if isinstance(native, nw.Series) and allow_vector:
-        named = isinstance(native.name, str) and native.name != ""
-        return Frame([native.name] if named else None, None, [from_series(native, native.name if named else what)])
+        names = _series_name(native)
+        return Frame(names, None, [from_series(native, names[0] if names else what)])
     if isinstance(native, nw.DataFrame):
         _check_shape(native.shape, what)
-        return _named(native.columns, [from_series(series, str(series.name)) for series in native.iter_columns()])
+        vectors = [from_series(series, str(series.name)) for series in native.iter_columns()]
+        return Frame(column_names(native.columns), None, vectors)
     try:
         array = np.asarray(data)
     except ValueError:
         raise InputError(f"The rows of {what} have unequal lengths.") from None
+    if not array.ndim:
+        raise InputError(f"{what} must be an array, a list or a data frame, but is of type {type(data).__name__}.")
     # NumPy turns numbers into text where a list holds both.
     return _read_array(np.array(data, dtype=object) if array.dtype.kind == "U" else array, what, allow_vector)
 
 
-def _is_numeric_pandas(data: Any) -> bool:
-    if not (pandas := sys.modules.get("pandas")) or not isinstance(data, pandas.DataFrame) or data.empty:
-        return False
-    return data.columns.is_unique and all(isinstance(d, np.dtype) and d.kind in "fiu" for d in data.dtypes.tolist())
-
-
-def _named(names: list[Any], vectors: list[Vector]) -> Frame:
-    """As in scikit-learn, columns that are only numbered have no names."""
-    return Frame([str(name) for name in names] if any(isinstance(name, str) for name in names) else None, None, vectors)
+def _series_name(series: Any) -> list[str] | None:
+    name = getattr(series, "name", None)
+    return [name] if isinstance(name, str) and name else None
 
 
 def _read_array(array: NDArray[Any], what: str, allow_vector: bool) -> Frame:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Column
+from hingefit.data.frame import column_names
 from hingefit.errors import InputError
 
 
@@ -52,7 +53,7 @@ def header(X: Any) -> tuple[list[str] | None, int]:
     if _is_array(_whole_rows(X, "X")):
         return None, 1 if X.ndim == 1 else X.shape[1]
     names = [X.name] if X.ndim == 1 else list(X.columns)
-    return [str(name) for name in names] if any(isinstance(name, str) for name in names) else None, len(names)
+    return column_names(names), len(names)
 
 
 def example_row(columns: Sequence[Column], named: bool) -> NDArray[Any]:

@@ -29,11 +29,16 @@ class Vector(NamedTuple):
 
 def from_series(series: "nw.Series[Any]", name: str) -> Vector:
     """A column of a data frame. Plain numbers are not copied."""
-    dtype = series.dtype
-    if dtype.is_numeric():
-        values = series.to_numpy()
-        return Vector(values) if values.dtype.kind in "fiu" else from_array(values, name)
-    if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean) and not _holds_objects(series):
+    dtype, native = series.dtype, series.to_native()
+    if dtype.is_nested():
+        raise InputError(f"Column {quoted(name)} holds lists or records. Give each value a column of its own.")
+    if dtype in (nw.Int128, nw.UInt128):  # which NumPy lacks
+        series = series.cast(nw.Float64)
+    is_pandas = series.implementation.is_pandas_like()
+    if is_pandas and native.dtype.name == "category" and native.dtype.categories.dtype == object:
+        return _from_codes(native.cat.codes.to_numpy(), native.dtype.categories)  # Arrow would refuse mixed types
+    # Narwhals names a pandas object column after its first cells, but later ones may be anything.
+    if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean) and not (is_pandas and native.dtype == object):
         return _from_arrow(series.to_arrow())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -96,20 +101,19 @@ def recode(vector: Vector, levels: tuple[Level, ...]) -> Floats:
     return recoded
 
 
-def _holds_objects(series: "nw.Series[Any]") -> bool:
-    """Narwhals names a pandas object column after its first cells, but later ones may be anything."""
-    return bool(series.implementation.is_pandas_like() and series.to_native().dtype == object)
-
-
 def _from_arrow(array: Any) -> Vector:
     import pyarrow as pa
 
     array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
-    cells = [_plain(level) for level in array.dictionary.to_pylist()]
-    levels = [level if isinstance(level, Level) else str(level) for level in cells]
-    return Vector(array.indices.cast(pa.int32()).fill_null(len(levels)).to_numpy(), "category", (*levels, None))
+    return _from_codes(array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist())
+
+
+def _from_codes(codes: NDArray[Any], distinct: Iterable[Any]) -> Vector:
+    """A code of -1 is a gap."""
+    levels = [cell if isinstance(cell, Level) else str(cell) for cell in map(_plain, distinct)]
+    return Vector(np.add(codes, 1, dtype=np.intp), "category", (None, *levels))
 
 
 def _from_objects(cells: list[Any], name: str) -> Vector:
@@ -128,6 +132,8 @@ def _from_objects(cells: list[Any], name: str) -> Vector:
         return Vector(codes, "category", tuple(distinct))
     if all(isinstance(cell, datetime.date | np.datetime64) for cell in present):
         return from_array(np.array(distinct, dtype="datetime64[us]")[codes], name)
+    if all(isinstance(cell, datetime.timedelta) for cell in present):
+        return from_array(np.array(distinct, dtype="timedelta64[us]")[codes], name)
     odd = next(k for k, cell in enumerate(distinct) if not isinstance(cell, int | float | None))
     raise InputError(
         f"Column {quoted(name)} must hold only numbers, only text or only dates, but has {quoted(distinct[odd])} "
@@ -139,6 +145,8 @@ def _plain(cell: Any) -> Any:
     """A cell as a built-in value, with None for every spelling of a gap."""
     if cell is None or type(cell).__name__ == "NAType" or cell != cell:
         return None
+    if type(cell).__name__ == "Period":  # a pandas month or quarter counts from its first moment
+        return cell.start_time
     if isinstance(cell, datetime.datetime) and cell.tzinfo:
         return cell.astimezone(datetime.UTC).replace(tzinfo=None)
     if isinstance(cell, np.bool_ | np.number | np.str_):
