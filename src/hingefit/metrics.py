@@ -6,14 +6,16 @@ import numpy as np
 
 from hingefit.data.column import Floats
 from hingefit.data.dataset import encode_target, read_weights, refuse
-from hingefit.data.frame import check_alignment, read_frame
+from hingefit.data.frame import Frame, check_alignment, check_order, read_frame
 from hingefit.errors import InputError
 
 
 def r2_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """1 − RSS/TSS, averaged over several targets. NaN where the target is constant, since the TSS is then zero."""
     check_alignment(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    true, predicted = read_targets(y_true, "y_true"), read_targets(y_pred, "y_pred")
+    first, second = read_frame(y_true, "y_true", allow_vector=True), read_frame(y_pred, "y_pred", allow_vector=True)
+    check_order(second.names, first.names, "y_pred")
+    true, predicted = _finite(first, "y_true"), _finite(second, "y_pred")
     if true.shape != predicted.shape:
         raise InputError(f"y_true and y_pred differ in shape: {true.T.shape} and {predicted.T.shape}.")
     w = np.ones(true.shape[1]) if sample_weight is None else read_weights(sample_weight, true.shape[1])
@@ -27,9 +29,8 @@ def r2_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     return float(np.mean(1 - np.square((true - predicted) / unit) @ w / (np.square(deviations / unit) @ w)))
 
 
-def read_targets(values: Any, what: str) -> Floats:
-    """Finite numbers of shape (targets, rows), from any container."""
-    frame = read_frame(values, what, allow_vector=True)
+def _finite(frame: Frame, what: str) -> Floats:
+    """Of shape (targets, rows)."""
     block = encode_target(frame, [what] * frame.width, ()).block(slice(None))
     if not np.isfinite(block).all():
         refuse(block, slice(0, None), [what], gaps=False)

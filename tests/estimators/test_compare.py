@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from pytest import approx  # noqa: PT013
 from sklearn import metrics
 from sklearn.dummy import DummyRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -93,6 +94,26 @@ def test_rows_of_no_weight_play_no_part(data):
     w[::4], model = 0, hingefit.MultipleLinearRegression()
     expected = hingefit.validate(model, X[w > 0], y[w > 0], w[w > 0], time=X.a[w > 0])
     assert hingefit.validate(model, X, y, w, time=X.a) == approx(expected)
+
+
+def test_a_numpy_number_of_folds_still_follows_time(data):
+    X, y, _ = data
+    found = hingefit.validate(hingefit.PolynomialRegressionCV(cv=np.int64(2)), X, y, time=X.a, cv=np.int64(3))
+    assert found == hingefit.validate(hingefit.PolynomialRegressionCV(cv=2), X, y, time=X.a, cv=3)
+
+
+@pytest.mark.parametrize("model", [hingefit.SimpleLinearRegression(), hingefit.PolynomialRegression([1])])
+def test_a_model_of_fixed_width_gets_the_median_for_a_gap(data, model):
+    X, y, _ = data
+    X = X[["b"]].mask(X.a > 0.8)
+    peer = make_pipeline(SimpleImputer(strategy="median"), LinearRegression())
+    expected = metrics.r2_score(y, cross_val_predict(peer, X, y, cv=FOLDS))
+    assert hingefit.validate(model, X, y, cv=FOLDS)["r2"] == approx(expected)
+
+
+def test_validate_refuses_a_foreign_estimator(data):
+    with pytest.raises(hingefit.InputError, match="takes a hingefit estimator"):
+        hingefit.validate(LinearRegression(), *data)
 
 
 def test_deviance_with_an_exposure_agrees_with_statsmodels(data):

@@ -147,3 +147,15 @@ def test_gaps_and_unseen_levels_are_refused(sales):
 def test_bad_parameters(sales, model, message):
     with pytest.raises(InputError, match=message):
         model.fit(*sales)
+
+
+def test_scores_refuse_rows_or_targets_in_another_order():
+    rng = np.random.default_rng(0)
+    X, Y = pd.DataFrame(rng.random((30, 2))), pd.DataFrame(rng.random((30, 2)), columns=["a", "b"])
+    model = hingefit.MultipleLinearRegression().fit(X, Y)
+    assert model.score(X, Y) == pytest.approx(hingefit.r2_score(Y, model.predict(X)))
+    with pytest.raises(hingefit.InputError, match="index of y"):
+        model.score(X, Y[::-1])
+    for method, first in (model.score, X), (model.influence, X), (hingefit.r2_score, Y):
+        with pytest.raises(hingefit.InputError, match='in order: "a", "b"'):
+            method(first, Y[["b", "a"]])

@@ -57,8 +57,19 @@ def test_influence(data):
     assert found["leverage"] == pytest.approx(peer.hat_matrix_diag)
     assert found["standardized"] == pytest.approx(peer.resid_studentized_internal)
     assert found["cooks_distance"] == pytest.approx(peer.cooks_distance[0])
-    with pytest.raises(InputError, match="same X"):
-        model.influence(X, y)
+    assert model.influence(X, y, w * 1e307)["leverage"] == pytest.approx(peer.hat_matrix_diag)
+    for other in (X, y), (X, y[::-1], w):
+        with pytest.raises(InputError, match="same X"):
+            model.influence(*other)
+
+
+def test_a_row_of_no_weight_has_no_influence_whatever_it_holds(data):
+    X, y, w = data
+    X[0, 0], y[0], w[0] = np.nan, np.nan, 0
+    model = MultipleLinearRegression().fit(X, y, w)
+    found, rest = model.influence(X, y, w), model.influence(X[1:], y[1:], w[1:])
+    assert found["cooks_distance"] == pytest.approx([0, *rest["cooks_distance"]])
+    assert found["residual"] == pytest.approx([np.nan, *rest["residual"]], nan_ok=True)
 
 
 @pytest.mark.parametrize("covariance", ["classical", "hc3"])

@@ -11,6 +11,7 @@ from sklearn.model_selection import BaseCrossValidator, PredefinedSplit
 from sklearn.utils import _safe_indexing
 
 from hingefit.data.column import Ints
+from hingefit.data.containers import as_table
 from hingefit.data.dataset import Dataset
 from hingefit.data.frame import check_alignment, read_frame
 from hingefit.data.rows import Rows, Shard
@@ -49,13 +50,16 @@ class Fold(NamedTuple):
 
     def select(self, shard: Shard, testing: bool) -> Shard:
         """The shard with no weight on the rows outside the test set, or outside the training set."""
-        part = slice(shard.start, shard.start + len(shard.w))
-        if self.trained is None or testing:
-            labels = self.labels(part) if isinstance(self.labels, Shuffled) else self.labels[part]
-            times = (labels == self.label) == testing
-        else:
-            times = self.trained[part]
+        times = self.times(slice(shard.start, shard.start + len(shard.w)), testing)
         return shard._replace(w=shard.w * times, counts=shard.counts * times)
+
+    def times(self, part: slice, testing: bool) -> NDArray[Any]:
+        """How often each of these rows is in the test set, or in the training set."""
+        if self.trained is not None and not testing:
+            return self.trained[part]
+        labels = self.labels(part) if isinstance(self.labels, Shuffled) else self.labels[part]
+        chosen: NDArray[np.bool_] = (labels == self.label) == testing
+        return chosen
 
 
 class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
@@ -76,10 +80,8 @@ class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         if not isinstance(self.n_splits, Integral) or self.n_splits < 1:
             raise InputError(f"n_splits must be a whole number, at least 1, but is {self.n_splits!r}.")
-        times = Vector(np.arange(len(X))) if groups is None else read_groups(groups, len(X), None)
-        if times.kind == "category":
-            raise InputError("The times for TimeFolds must be numbers or dates, but are text.")
-        _, moment, counts = np.unique(times.values, return_inverse=True, return_counts=True)
+        times = np.arange(len(X)) if groups is None else read_times(groups, len(X), None).values
+        _, moment, counts = np.unique(times, return_inverse=True, return_counts=True)
         if len(counts) <= self.n_splits:
             raise InputError(
                 f"{self.n_splits} folds in time order need {self.n_splits + 1} distinct times, "
@@ -101,17 +103,17 @@ def make_folds(
 
     None and a number give seeded random folds, of whole groups if there are `groups`, drawn `repeats` times over.
     """
-    check_alignment(X=X, groups=groups)
+    check_alignment(X=X, y=y, groups=groups)
     if cv is None or isinstance(cv, Integral):
-        return _random_folds(cv, dataset, X, groups, default, range(seed, seed + repeats))
-    kept = dataset.kept
+        return _random_folds(cv, dataset, y, groups, default, range(seed, seed + repeats))
+    kept = dataset.kept  # before y is looked at, since data that is not in memory refuses here
     if isinstance(cv, PredefinedSplit):  # its indexes count the rows of zero weight too
         cv = cv.split()
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise InputError(f"cv must be a number of folds, a splitter or pairs of (train, test) indexes, but is {cv!r}.")
     if not hasattr(cv, "split"):
-        return _listed_folds(cv, _height(dataset, X), kept)
-    inputs = [part if kept is None or part is None else _safe_indexing(part, kept) for part in (X, y, groups)]
+        return _listed_folds(cv, len(y), kept)
+    inputs = [part if kept is None or part is None else _safe_indexing(part, kept) for part in (as_table(X), y, groups)]
     try:
         return _listed_folds(cv.split(*inputs), dataset.size, None)
     except InputError:
@@ -120,12 +122,13 @@ def make_folds(
         raise InputError(f"cv cannot split these rows: {error}") from None
 
 
-def _random_folds(cv: Any, dataset: Dataset, X: Any, groups: Any, default: int, seeds: range) -> list[Fold]:
+def _random_folds(cv: Any, dataset: Dataset, y: Any, groups: Any, default: int, seeds: range) -> list[Fold]:
     if cv is not None and not 2 <= cv <= MAX_FOLDS:
         raise InputError(f"cv must be from 2 to {MAX_FOLDS} folds, but is {cv!r}.")
     units, unit = dataset.size, "sample"
     if groups is not None:
-        values = read_groups(groups, _height(dataset, X), dataset.kept).values
+        kept = dataset.kept  # first, since data that is not in memory refuses here
+        values = read_groups(groups, len(y), kept).values
         _, first, member, sizes = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
         units, unit = len(sizes), "group"
     count = int(cv or max(2, min(default, units)))
@@ -172,12 +175,8 @@ def _times_listed(indexes: Any, height: int, kept: Ints | None) -> NDArray[Any]:
     return (times if kept is None else times[kept]).astype(np.min_scalar_type(times.max()))
 
 
-def _height(dataset: Dataset, X: Any) -> int:
-    """How many rows the user gave."""
-    return dataset.size if dataset.kept is None else len(X)
-
-
 def read_groups(groups: Any, height: int, kept: Ints | None, what: str = "groups") -> Vector:
+    """A value for each of the `kept` among so many rows."""
     frame = read_frame(groups, what, allow_vector=True)
     if (frame.height, frame.width) != (height, 1):
         raise InputError(f"{what} must hold one value for each of the {height} rows.")
@@ -187,3 +186,10 @@ def read_groups(groups: Any, height: int, kept: Ints | None, what: str = "groups
         row = gaps.argmax() if kept is None else kept[gaps.argmax()]
         raise InputError(f"{what} has a gap in row {row} (counting from 0). Correct it or leave the row out.")
     return vector
+
+
+def read_times(time: Any, height: int, kept: Ints | None) -> Vector:
+    times = read_groups(time, height, kept, "time")
+    if times.kind == "category":
+        raise InputError("time must hold numbers or dates, but holds text.")
+    return times

@@ -1,19 +1,19 @@
 """A table encoded once and held in memory, so that any model can be fitted to some rows and tested on the others."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.batches import Batches
-from hingefit.data.column import Column, Floats, Ints, Level
+from hingefit.data.column import Column, Floats, Level
 from hingefit.data.dataset import Reading, open_dataset
-from hingefit.data.folds import Fold, TimeFolds, make_folds, read_groups
-from hingefit.data.frame import check_alignment, read_frame
+from hingefit.data.folds import Fold, TimeFolds, make_folds, read_groups, read_times
+from hingefit.data.frame import check_alignment
 from hingefit.data.lazy import is_dask
-from hingefit.data.rows import Shard
-from hingefit.data.vector import Vector
 from hingefit.errors import InputError
 
 FOLDS = 5
@@ -45,35 +45,42 @@ class Examples:
 
     def weighted(self, w: Floats) -> "Examples":
         """The rows to which `w` gives weight."""
-        kept = w > 0
+        kept = np.flatnonzero(w)
         time, groups = (None if values is None else values[kept] for values in (self.time, self.groups))
-        return replace(self, x=self.x[kept], y=self.y[kept], w=w[kept], time=time, groups=groups)
+        return replace(self, x=self.x.take(kept, 0), y=self.y.take(kept, 0), w=w[kept], time=time, groups=groups)
 
     def only(self, column: int) -> "Examples":
         return replace(self, x=self.x[:, [column]], columns=(self.columns[column],))
 
     def split(self, fold: Fold) -> tuple["Examples", "Examples"]:
         """The rows to train on and to test on."""
-        shard = Shard(self.x.T, self.y.T, self.w, self.w, 0)
-        return self.weighted(fold.select(shard, False).w), self.weighted(fold.select(shard, True).w)
+        every = slice(0, len(self.w))
+        return self.weighted(self.w * fold.times(every, False)), self.weighted(self.w * fold.times(every, True))
 
-    def filled(self, train: "Examples") -> "Examples":
+    def filled(self, train: "Examples", *, marked: bool = True) -> "Examples":
         """For models without rules of their own, MARS's rules for what `train` lacks.
 
-        A gap takes the median, and adds a column that marks it. A new level becomes the commonest.
+        A gap takes the median, and if `marked` adds a column that marks it. A new level becomes the commonest.
         """
+        if not (self.categorical or self._gappy or train._gappy):
+            return self
         x, marks, columns = self.x.copy(), [], list(self.columns)
-        for j, column in enumerate(self.columns):
-            known = train.x[~np.isnan(train.x[:, j]), j]
-            if column.kind == "category":
-                x[~np.isin(x[:, j], known), j] = np.bincount(known.astype(int), train.w).argmax()
-                continue
-            gaps = np.isnan(x[:, j])
+        for j in self.categorical:
+            weights = np.bincount(train.x[:, j].astype(int), train.w, len(columns[j].levels))
+            x[weights[x[:, j].astype(int)] == 0, j] = weights.argmax()
+        for j in sorted(self._gappy | train._gappy):
+            known, gaps = train.x[~np.isnan(train.x[:, j]), j], np.isnan(x[:, j])
             x[gaps, j] = np.median(known) if len(known) else 0
-            if 0 < len(known) < len(train.x):
+            if marked and 0 < len(known) < len(train.x):
                 marks.append(gaps)
-                columns.append(Column(f"missing({column.name}) #{len(columns)}", "category"))
+                columns.append(Column(f"missing({columns[j].name}) #{len(columns)}", "category", (0.0, 1.0)))
         return replace(self, x=np.column_stack([x, *marks]), columns=tuple(columns))
+
+    @cached_property
+    def _gappy(self) -> set[int]:
+        """The columns that have a gap."""
+        gaps = np.isnan(self.x)
+        return set(np.flatnonzero(gaps.any(axis=0)).tolist()) if gaps.any() else set()
 
 
 def read_examples(
@@ -82,28 +89,29 @@ def read_examples(
     """The rows, and their folds: in time order given `time`, of whole groups given `groups`, and else at random."""
     if isinstance(X, Batches) or is_dask(X):
         raise InputError("Validation needs the rows in memory. Give it a sample of them.")
-    groups, time = groups_or_time(cv, X, groups, time)
     with open_dataset(X, y, weights, reading) as dataset:
+        groups, time = groups_or_time(cv, X, y, groups, time)
         shards = dataset.rows.reduce(lambda shard: [shard])
-        x, targets, w = (np.concatenate([shard[k] for shard in shards], axis=-1).T for k in range(3))
+        x = np.concatenate([shard.x.T.copy() for shard in shards])
+        targets = np.concatenate([shard.y.T for shard in shards])
+        w = np.concatenate([shard.w for shard in shards])
         if dataset.classes:
             targets = targets[:, 0].astype(int) if targets.shape[1] == 1 else targets.argmax(axis=1)
-        height = dataset.size if dataset.kept is None else read_frame(y, "y", allow_vector=True).height
-        members = None if groups is None else read_groups(groups, height, dataset.kept).values
-        times = None if time is None else read_times(time, height, dataset.kept).values
+        members = None if groups is None else read_groups(groups, len(y), dataset.kept).values
+        times = None if time is None else read_times(time, len(y), dataset.kept).values
         if times is not None and len(np.unique(times)) < 2:
             raise InputError("All rows have the same time, so there are no later rows to hold out.")
         if members is not None and len(np.unique(members)) < 2:
             raise InputError("All rows are in a single group, so no group can be held out.")
-        if times is not None and (cv is None or isinstance(cv, int)):
-            cv = time_folds(times) if cv is None else TimeFolds(cv)
+        if times is not None and (cv is None or isinstance(cv, Integral)):
+            cv = time_folds(times) if cv is None else TimeFolds(int(cv))
         folds = make_folds(cv, dataset, X, y, groups if time is None else time, default=FOLDS)
-    examples = Examples(x, targets, w, dataset.columns, dataset.classes, times, members)
-    if (fewest := min(len(examples.split(fold)[0].w) for fold in folds)) < FEWEST_ROWS:
+    fewest = min(np.count_nonzero(fold.times(slice(0, len(w)), False)) for fold in folds)
+    if fewest < FEWEST_ROWS:
         raise InputError(
             f"There are too few rows to hold some out: a fold trains on {fewest}, and needs {FEWEST_ROWS}."
         )
-    return examples, folds
+    return Examples(x, targets, w, dataset.columns, dataset.classes, times, members), folds
 
 
 def time_folds(times: NDArray[Any]) -> TimeFolds:
@@ -121,19 +129,11 @@ def tuning_folds(time: Any = None, groups: Any = None) -> tuple[TimeFolds | None
     return None if time is None else time_folds(values), given
 
 
-def groups_or_time(cv: Any, X: Any, groups: Any, time: Any) -> tuple[Any, Any]:
+def groups_or_time(cv: Any, X: Any, y: Any, groups: Any, time: Any) -> tuple[Any, Any]:
     """At most one of the two. Under `TimeFolds` the groups are times, as in an estimator's `fit`."""
     if time is not None and groups is not None:
         raise InputError("Give groups or time, not both.")
-    check_alignment(X=X, groups=groups, time=time)
+    check_alignment(X=X, y=y, groups=groups, time=time)
     if isinstance(cv, TimeFolds) and time is None:
-        return None, np.arange(len(X)) if groups is None else groups
+        return None, np.arange(len(y)) if groups is None else groups
     return groups, time
-
-
-def read_times(time: Any, height: int, kept: Ints | None) -> Vector:
-    """Numbers or dates, for the `kept` of so many rows."""
-    times = read_groups(time, height, kept, "time")
-    if times.kind == "category":
-        raise InputError("time must hold numbers or dates, but holds text.")
-    return times

@@ -10,14 +10,14 @@ import numpy as np
 from hingefit.data.batches import Batches
 from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.dataset import Dataset, Reading, read_part
-from hingefit.data.folds import read_groups
-from hingefit.data.frame import Frame
+from hingefit.data.folds import read_groups, read_times
+from hingefit.data.frame import Frame, check_order
 from hingefit.data.lazy import is_dask
 from hingefit.data.rows import LocalRows
 from hingefit.data.threads import Threads
 from hingefit.errors import InputError
 from hingefit.estimators.base import Estimator, check_number, draw_seed
-from hingefit.estimators.examples import groups_or_time, read_times
+from hingefit.estimators.examples import groups_or_time
 from hingefit.explain import anova, tables
 from hingefit.explain.effects import Bootstrap
 from hingefit.explain.explanation import Explanation
@@ -85,10 +85,10 @@ class Explaining(Estimator):
         seed = draw_seed(random_state)
         with Threads(self.n_jobs) as threads:
             dataset, sample = self._read(X, y, sample_weight, threads)
-            groups, time = groups_or_time(getattr(self, "cv", None), X, groups, time)
-            units = None if groups is None else read_groups(groups, len(X), dataset.kept).values
+            groups, time = groups_or_time(getattr(self, "cv", None), X, y, groups, time)
+            units = None if groups is None else read_groups(groups, len(y), dataset.kept).values
             if time is not None:
-                times = read_times(time, len(X), dataset.kept)
+                times = read_times(time, len(y), dataset.kept)
                 sample.times = Column("Time", times.kind), times.values.astype(float)
             bootstrap = self._bootstrap(dataset, sample, units, resamples, seed)
         return Explanation(sample, bootstrap._replace(level=float(level)), self.summary())
@@ -114,21 +114,21 @@ class Explaining(Estimator):
         """The rows of positive weight, encoded as the model's were."""
         model = self._model
         if isinstance(X, Batches) or is_dask(X) or y is None:
-            raise InputError("An explanation needs X and y in memory. Of a larger table, pass a sample.")
+            raise InputError("This needs X and y in memory. Of a larger table, pass a sample.")
         reading = Reading(True, (), self.weight_kind == "frequency", allow_vector=self._allow_vector)
         part = read_part(X, y, weights, reading)
         self._check_columns(part.x.names, part.x.width)
         if not part.size:
             raise InputError("All weights are zero, so no rows are left to explain.")
-        names = tuple(part.y.names or ())
-        if part.y.width != len(model.targets) or (names != model.targets and set(names) == set(model.targets)):
+        if part.y.width != len(model.targets):
             raise InputError(f"y must hold the model's targets, in order: {', '.join(map(quoted, model.targets))}.")
+        check_order(part.y.names, model.targets, "y")
         x, kept = part.x, part.kept
         present = x if kept is None else Frame(x.names, None, [x.vector(j).take(kept) for j in range(x.width)])
         apply(model, present, lambda block: block[:1], self.n_jobs)  # warns of, or refuses, what training lacked
         whole = part.outline()._replace(columns=model.columns, targets=model.targets, classes=model.classes)
         loaders = part.loaders(whole)
-        arrays = zip(*(load()[:4] for load in loaders), strict=True)
+        arrays = zip(*threads.map(lambda load: load()[:4], loaders), strict=True)
         dataset = Dataset(*whole[:4], LocalRows(loaders, threads), whole.size, whole.n, kept)
         return dataset, Sample(model, self.record_, *(np.concatenate(each, axis=-1) for each in arrays))
 

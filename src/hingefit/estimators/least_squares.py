@@ -10,25 +10,25 @@ from numpy.typing import NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from hingefit.data.column import Floats, quoted
-from hingefit.data.dataset import Dataset, Reading, open_dataset, read_weights, refuse
+from hingefit.data.dataset import Dataset, Reading, open_dataset, refuse
 from hingefit.data.folds import make_folds
-from hingefit.data.frame import check_alignment
 from hingefit.data.rows import Shard
+from hingefit.data.threads import Threads
 from hingefit.errors import InputError
 from hingefit.estimators.base import check_choice, check_level, listed
 from hingefit.estimators.explaining import Explaining
+from hingefit.estimators.scores import MatchedScore
 from hingefit.explain.document import Document
 from hingefit.explain.least_squares import summarize
 from hingefit.linear import inference
 from hingefit.linear.fit import Form, fit
-from hingefit.linear.influence import influence, leverages, normal_intervals
+from hingefit.linear.influence import INFLUENCE, normal_intervals, shard_influence
 from hingefit.linear.record import Record
 from hingefit.linear.search import score_columns
-from hingefit.metrics import read_targets
 from hingefit.model.terms import NamedTerm
 
 
-class LeastSquares(MultiOutputMixin, RegressorMixin, Explaining):
+class LeastSquares(MatchedScore, MultiOutputMixin, RegressorMixin, Explaining):
     """With several targets, `coef_` and `stderr_` have a row for each, and the intercept is an array."""
 
     record_: Record
@@ -88,18 +88,15 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, Explaining):
 
     def influence(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, NDArray[Any]]:
         """For the data that was given to `fit`, a table of residual, standardized, leverage and cooks_distance."""
-        check_alignment(X=X, y=y, sample_weight=sample_weight)
-        model, targets = self._model, read_targets(y, "y")
-        found = self._apply(X, lambda x: np.vstack([model.predict(x), leverages(model, x)])).T
-        w = np.ones(found.shape[1]) if sample_weight is None else read_weights(sample_weight, found.shape[1])
-        if self.weight_kind == "precision" and w.any():
-            w = w / w[w > 0].mean()
-        # Over the training rows, and hardly any others, the leverages add up to the rank.
-        rank = len(normal_intervals(model).root)
-        if targets.shape != found[:-1].shape or not np.isclose(w @ found[-1], rank, rtol=1e-4):
-            raise InputError("influence needs the same X, y and sample_weight that the model was fitted on.")
-        precision = w if self.weight_kind == "precision" else np.sign(w)
-        return self._table(influence(model, targets - found[:-1], found[-1] * precision, precision))
+        with Threads(self.n_jobs) as threads:
+            dataset, sample = self._read(X, y, sample_weight, threads)
+            if not sample.is_training:
+                raise InputError("influence needs the same X, y and sample_weight that the model was fitted on.")
+            parts = dataset.rows.reduce(shard_influence, self._model)
+        found = np.zeros((len(INFLUENCE), len(sample.y), len(y)))
+        found[0] = np.nan  # a row of no weight has no influence, and may have no prediction
+        found[..., slice(None) if dataset.kept is None else dataset.kept] = np.concatenate(parts, axis=-1)
+        return self._table(dict(zip(INFLUENCE, found, strict=True)))
 
     @contextmanager
     def _open(self, X: Any, y: Any, weights: Any) -> Iterator[Dataset]:

@@ -1,14 +1,30 @@
 """The figures that say how good predictions are, by the names that results give them."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.metrics import d2_pinball_score, d2_tweedie_score
 
 from hingefit.data.column import Floats, Ints
+from hingefit.data.frame import check_alignment, check_order, read_frame
 from hingefit.metrics import r2_score
 
 Scores = dict[str, float]
 
 LEAST_CHANCE = 1e-15  # keeps the log loss of a certain mistake finite
+
+
+class MatchedScore:
+    """Goes before scikit-learn's mixin, whose `score` pairs rows and targets by position whatever their labels."""
+
+    _model: Any
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or a classifier's accuracy, as in scikit-learn."""
+        check_alignment(X=X, y=y, sample_weight=sample_weight)
+        if len(self._model.targets) > 1:
+            check_order(read_frame(y, "y", allow_vector=True).names, self._model.targets, "y")
+        return float(super().score(X, y, sample_weight))  # type: ignore[misc]
 
 
 def regression_scores(y: Floats, predicted: Floats, w: Floats) -> Scores:

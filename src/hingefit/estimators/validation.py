@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from hingefit.data.dataset import Reading, open_dataset
 from hingefit.data.folds import Fold, TimeFolds
 from hingefit.data.frame import find_column
 from hingefit.errors import InputError
-from hingefit.estimators.base import listed
+from hingefit.estimators.base import Estimator, listed
 from hingefit.estimators.examples import Examples, read_examples, tuning_folds
 from hingefit.estimators.scores import Scores, class_scores, deviance_scores, regression_scores
 from hingefit.linear.leaks import find_leak
@@ -49,6 +50,8 @@ def validate(
     Gives rows, folds and r2; then rmse for one target, log_loss and accuracy for classes, and deviance_explained
     under another loss. `cv`, `groups` and `time` are as in `compare`.
     """
+    if not isinstance(estimator, Estimator):
+        raise InputError(f"validate takes a hingefit estimator, such as MARSRegressor(), but was given {estimator!r}.")
     given = estimator.get_params()
     frequency, classify = given["weight_kind"] == "frequency", is_classifier(estimator)
     reading = Reading(True, listed(given["categorical"]), frequency, classify, estimator._allow_vector, given["n_jobs"])
@@ -83,17 +86,20 @@ def fit_within(estimator: Any, X: Any, y: Any, weights: Any, time: Any = None, g
     cv, groups = tuning_folds(time, groups)
     if groups is None or not hasattr(estimator, "cv") or isinstance(estimator.cv, str):
         return estimator.fit(X, y, weights)
-    if cv and isinstance(estimator.cv, int | None):
-        estimator.set_params(cv=cv if estimator.cv is None else TimeFolds(estimator.cv))
+    if cv and isinstance(estimator.cv, Integral | None):
+        estimator.set_params(cv=cv if estimator.cv is None else TimeFolds(int(estimator.cv)))
     return estimator.fit(X, y, weights, groups)
 
 
 def learner(estimator: Any) -> Learner:
     """Fits copies of a hingefit estimator."""
+    takes_gaps = get_tags(estimator).input_tags.allow_nan
+    # A simple regression has no room for columns that mark gaps, and nor has a list with a degree for each column.
+    marked = not (estimator._allow_vector or np.ndim(getattr(estimator, "degree", 1)))
 
     def learn(train: Examples) -> Fitted:
         def prepared(rows: Examples) -> Examples:
-            return rows if get_tags(estimator).input_tags.allow_nan else rows.filled(train)
+            return rows if takes_gaps else rows.filled(train, marked=marked)
 
         ready = prepared(train)
         model = clone(estimator).set_params(categorical=ready.categorical)

@@ -11,6 +11,7 @@ from hingefit.linear.record import Robust
 from hingefit.model.basis import BLOCK, evaluate
 from hingefit.model.model import Model, NormalIntervals
 
+INFLUENCE = "residual", "standardized", "leverage", "cooks_distance"
 PINNED = 1e-9  # with a leverage this near to one, the fit passes through the row whatever its target
 
 
@@ -19,19 +20,16 @@ def normal_intervals(model: Model) -> NormalIntervals:
     return model.intervals
 
 
-def leverages(model: Model, x: Floats) -> Floats:
-    """Of rows of weight one."""
-    return np.concatenate([np.square(q).sum(axis=0) for _, q in _orthonormal(model, x)])
-
-
-def influence(model: Model, residual: Floats, leverage: Floats, w: Floats) -> dict[str, Floats]:
-    """From (outputs, rows) residuals. `leverage` includes the precision weights `w`."""
-    root, sigma = normal_intervals(model).root, normal_intervals(model).sigma[:, None]
+def shard_influence(shard: Shard, model: Model) -> list[Floats]:
+    """The (figures, outputs, rows) values that `INFLUENCE` names, in a list so that adding joins the shards."""
+    intervals, precision = normal_intervals(model), shard.w / shard.counts
+    residual = shard.y - model.predict(shard.x)
+    leverage = precision * np.concatenate([np.square(q).sum(axis=0) for _, q in _orthonormal(model, shard.x)])
     spare = np.where(leverage < 1 - PINNED, 1 - leverage, np.nan)
-    standardized = residual * np.sqrt(w / spare) / np.where(sigma > 0, sigma, np.nan)
-    cook = standardized**2 * leverage / spare / max(1, len(root))
-    leverage = np.tile(leverage, (len(residual), 1))
-    return {"residual": residual, "standardized": standardized, "leverage": leverage, "cooks_distance": cook}
+    sigma = np.where(intervals.sigma > 0, intervals.sigma, np.nan)
+    standardized = residual * np.sqrt(precision / spare) / sigma[:, None]
+    cook = standardized**2 * leverage / spare / max(1, len(intervals.root))
+    return [np.array(np.broadcast_arrays(residual, standardized, leverage, cook))]
 
 
 def robust_errors(rows: Rows, model: Model, explained: Floats) -> Robust:
