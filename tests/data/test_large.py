@@ -316,3 +316,27 @@ def test_killed_worker_changes_nothing(client, table, monkeypatch):
     found, expected = agree(hf.MARSRegressor(max_degree=2, max_terms=11), as_dask(cut(table)), table)
     assert len(passes) > 8
     assert list(map(str, found.terms_)) == list(map(str, expected.terms_))
+
+
+def test_least_squares_names_a_gap_in_a_category(spread, table):
+    large = spread(cut(table.assign(kind=table.kind.mask(table.index == 2995))))
+    with pytest.raises(hf.InputError, match=r'7: Column "kind" has a gap \(NaN\) in row 5 '):
+        hf.MultipleLinearRegression().fit(large[FEATURES], large["y"])
+
+
+def test_batches_may_be_data_frames(table):
+    agree(hf.MultipleLinearRegression(), Batches(lambda: cut(table)), table)
+
+
+def test_batches_need_a_function_and_serve_no_comparison(table):
+    with pytest.raises(hf.InputError, match="takes a function"):
+        Batches(cut(table))
+    with pytest.raises(hf.InputError, match="in memory"):
+        hf.compare(as_batches([table])[FEATURES], as_batches([table])["y"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_influence_brings_the_rows_to_the_driver(table):
+    large, model = as_dask(cut(table)), hf.MultipleLinearRegression().fit(table[FEATURES], table.y)
+    expected = model.influence(table[FEATURES], table.y)["cooks_distance"]
+    assert model.influence(large[FEATURES], large.y)["cooks_distance"] == approx(expected)

@@ -12,8 +12,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import hingefit
+from hingefit.estimators import rivals
+from hingefit.estimators.examples import Examples
 from hingefit.estimators.validation import find_leaks
 
 ROWS = 90
@@ -124,6 +127,16 @@ def test_deviance_with_an_exposure_agrees_with_statsmodels(data):
     null = sm.GLM(y[test], np.ones(30), sm.families.Poisson(), exposure=years[test]).fit()
     deviance = null.family.deviance(y[test], model.fit(X.iloc[train], y[train]).predict(X.iloc[test]))
     assert found["deviance_explained"] == approx(1 - deviance / null.deviance)
+
+
+@pytest.mark.parametrize("leaves", [2, 3, 7, 4096])
+def test_a_tree_that_is_cut_back_is_the_tree_grown_to_that_size(data, leaves):
+    X, y, w = map(np.asarray, data)
+    rows = Examples(X, y[:, None], w, (), (), None, None)
+    peer = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=5, random_state=0).fit(X, y, w)
+    predict, size, _ = rivals._cut(rivals._grow(rows, 4096), leaves, rows)
+    assert predict(rows)[:, 0] == approx(peer.predict(X))
+    assert size == peer.get_n_leaves()
 
 
 def test_leaks(data):

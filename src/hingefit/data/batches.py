@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hingefit.errors import InputError
+
 
 @dataclass(frozen=True)
 class Batches:
-    """Some columns of a stream of Arrow record batches. Index it by names to get the X, y and weights of a fit.
+    """Some columns of a stream of Arrow batches or data frames. Index it by names to get a fit's X, y and weights.
 
     `read` starts the stream anew, with the same rows and one schema. A fit calls it at most twice, and keeps the
     encoded rows in scratch files, or on the workers of `client`, a `distributed.Client`.
@@ -16,6 +18,12 @@ class Batches:
     read: Callable[[], Iterable[Any]]
     client: Any = None
     names: tuple[str, ...] | None = None  # None is all
+
+    def __post_init__(self) -> None:
+        if not callable(self.read):
+            raise InputError(
+                "Batches takes a function that starts the stream anew, such as lambda: table.to_batches()."
+            )
 
     def __getitem__(self, names: str | Sequence[str]) -> "Batches":
         return replace(self, names=(names,) if isinstance(names, str) else tuple(names))

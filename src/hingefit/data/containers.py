@@ -15,7 +15,9 @@ def is_a(data: Any, module: str, *kinds: str) -> bool:
 
 
 def as_table(data: Any) -> Any:
-    """A data frame or a series where NumPy would lose names or categories, and with no stored index as a predictor."""
+    """In memory, as a frame or a series where NumPy would lose names or categories, and without a stored index."""
+    if is_a(data, "dask.base", "DaskMethodsMixin"):
+        return data.compute()
     if is_a(data, "pyarrow", "Array"):
         return sys.modules["pyarrow"].chunked_array([data])
     if is_a(data, "pandas", "Categorical", "CategoricalIndex"):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hingefit.data.column import Column, Floats, Ints, quoted
 from hingefit.data.containers import as_table, is_a
 from hingefit.data.numeric import ChunkedMatrix, read_columns, read_table
-from hingefit.data.vector import Vector, as_category, from_array, from_series, recode
+from hingefit.data.vector import HOLDS, Vector, as_category, from_array, from_series, recode
 from hingefit.errors import InputError
 from hingefit.kernel import kernel
 
@@ -187,7 +187,6 @@ def _encode(vector: Vector, column: Column) -> Vector:
     # A column of nothing but gaps has no kind of its own.
     if vector.kind == column.kind or (vector.kind != "category" and np.isnan(vector.values).all()):
         return vector
-    found = {"number": "numbers", "category": "text", "date": "dates"}
     raise InputError(
-        f"Column {quoted(column.name)} held {found[column.kind]} in training, but now holds {found[vector.kind]}."
+        f"Column {quoted(column.name)} held {HOLDS[column.kind]} in training, but now holds {HOLDS[vector.kind]}."
     )

@@ -1,9 +1,9 @@
 """Opens Dask collections and streams of batches: onto a cluster where there is one, and else into scratch files."""
 
 import pickle
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import accumulate, chain, cycle
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import accumulate, chain, cycle, islice
 from typing import Any
 
 from hingefit.data import lazy
@@ -32,16 +32,15 @@ class LargeDataset(Dataset):
 @contextmanager
 def open_large(X: Any, y: Any, weights: Any, reading: Reading, threads: Threads) -> Iterator[Dataset]:
     client = X.client if isinstance(X, Batches) else _current_client()
-    if client is None:
-        scratch = Scratch()
-        try:
-            spill = _spill_batches if isinstance(X, Batches) else _spill_partitions
-            outline, filed = spill(X, y, weights, reading, scratch, threads)
-            yield _dataset(outline, SpilledRows(filed, threads))
-        finally:
-            scratch.close()
-    else:
+    if client is not None:
         yield _dataset(*_on_cluster(client, X, y, weights, reading))
+        return
+    with closing(Scratch()) as scratch:
+        if isinstance(X, Batches):
+            outline, filed = _spill_batches(X, y, weights, reading, scratch)
+        else:
+            outline, filed = _spill_partitions(X, y, weights, reading, scratch, threads)
+        yield _dataset(outline, SpilledRows(filed, threads))
 
 
 def _dataset(outline: Outline, rows: Rows) -> Dataset:
@@ -95,25 +94,26 @@ def _spill_partitions(
     return outline, list(chain.from_iterable(compute(spill, pieces, [0, *accumulate(sizes)], sizes)))
 
 
-def _spill_batches(
-    X: Any, y: Any, weights: Any, reading: Reading, scratch: Scratch, threads: Threads
-) -> tuple[Outline, list[Filed]]:
+def _spill_batches(X: Batches, y: Any, weights: Any, reading: Reading, scratch: Scratch) -> tuple[Outline, list[Filed]]:
+    def spill(pieces: Iterable[Piece], outline: Outline) -> tuple[int, list[Filed]]:
+        size, filed = 0, []
+        for piece in pieces:
+            filed += [scratch.put(shard) for shard in piece.shards(outline, size)]
+            size += piece.part.size
+        return size, filed
+
     pieces = _read_batches(X, y, weights, reading)
-    first = next(pieces, None)
-    outline = whole_outline([sketch(first)])
-    pieces = chain([first] if first else [], pieces)
+    first = list(islice(pieces, 1))
+    outline = whole_outline(map(sketch, first))
+    pieces = chain(first, pieces)
     # Without levels or weights, the first batch says all that encoding needs, which saves reading the stream twice.
-    twice = weights is not None or reading.classify or any(column.levels for column in outline.columns)
-    if twice:
-        outline, pieces = whole_outline(map(sketch, pieces)), _read_batches(X, y, weights, reading)
-    filed: list[Filed] = []
-    size = 0
-    for piece in pieces:
-        filed += map(scratch.put, piece.shards(outline, size))
-        size += piece.part.size
-    if twice:
-        _check_unchanged(size, outline.size)
-    return outline if twice else outline._replace(size=size, n=size), filed
+    if weights is None and not reading.classify and not any(column.levels for column in outline.columns):
+        size, filed = spill(pieces, outline)
+        return outline._replace(size=size, n=size), filed
+    outline = whole_outline(map(sketch, pieces))
+    size, filed = spill(_read_batches(X, y, weights, reading), outline)
+    _check_unchanged(size, outline.size)
+    return outline, filed
 
 
 def _read_partitions(X: Any, y: Any, weights: Any, reading: Reading) -> list[Any]:
@@ -130,7 +130,8 @@ def _read_batches(X: Batches, y: Any, weights: Any, reading: Reading) -> Iterato
     if not all(isinstance(data, Batches) and data.read == X.read and data.names for data in inputs):
         raise InputError('X, y and sample_weight must be columns of the same Batches, such as batches["price"].')
     for k, batch in enumerate(X.read()):
-        table, names = pa.table(batch), batch.schema.names
+        table = pa.table(batch)
+        names = table.column_names
         columns = [table.select([find_column(names, name, "Batches") for name in data.names or ()]) for data in inputs]
         if piece := read_piece(columns, reading, f"batch {k}"):
             yield piece

@@ -6,17 +6,17 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.dataset import Outline, Part, Reading, as_classes, category, read_part
 from hingefit.data.rows import Shard
 from hingefit.data.tally import Tally, merge_tallies, tally
-from hingefit.data.vector import sort_levels
+from hingefit.data.vector import HOLDS, sort_levels
 from hingefit.errors import InputError
 
 EXACT_VALUES = 100_000  # a column with no more distinct values gets the same knots as in memory
 SORTED_ROWS = 2**20  # sorted at a time: enough that merging the tallies costs little
-HOLDS = {"number": "numbers", "category": "text or levels", "date": "dates"}
 
 
 class Piece(NamedTuple):
@@ -34,6 +34,11 @@ class Piece(NamedTuple):
 
     def shards(self, whole: Outline, start: int) -> Iterator[Shard]:
         """`start` is the position of the first row among all."""
+        if not self.part.reading.gaps:  # without its level, which is the last, a gap is refused as in a number
+            columns = (
+                replace(column, levels=column.levels[:-1]) if column.gaps else column for column in whole.columns
+            )
+            whole = whole._replace(columns=tuple(columns))
         with _within(self.place):
             for load in self.part.loaders(whole):
                 shard = load()

@@ -14,6 +14,7 @@ from hingefit.data.column import MICROSECONDS_PER_DAY, Floats, Kind, Level, labe
 from hingefit.errors import InputError
 
 MAX_LEVELS = 50_000  # more than there are US postcodes; bin codes are 16 bits wide
+HOLDS = {"number": "numbers", "category": "text or levels", "date": "dates"}  # each kind, in a message
 
 
 class Vector(NamedTuple):

@@ -13,7 +13,7 @@ from hingefit.data.frame import read_frame
 from hingefit.errors import InputError
 from hingefit.estimators import rivals
 from hingefit.estimators.base import check_choice, check_number, listed
-from hingefit.estimators.examples import read_examples
+from hingefit.estimators.examples import check_in_memory, read_examples
 from hingefit.estimators.least_squares import MultipleLinearRegression
 from hingefit.estimators.mars import MARSClassifier, MARSRegressor
 from hingefit.estimators.polynomial import PolynomialRegressionCV
@@ -97,6 +97,7 @@ def compare(
     """
     check_number("level", level, 0.001, 0.999)
     check_choice("weight_kind", weight_kind, "precision", "frequency")
+    check_in_memory(X, "A comparison")
     if classify is None:
         classify = read_frame(y, "y", allow_vector=True).vector(0).kind == "category"
     reading = Reading(True, listed(categorical), weight_kind == "frequency", classify, True, n_jobs)
@@ -111,14 +112,14 @@ def compare(
     for name, learn in models.items():
         progress.listener.advance(f"Comparing: {name}", len(found), len(models))
         try:
-            trials = [try_fold(learn, examples, fold, level) for fold in folds]
-            found.append(_figures(trials))
+            found.append(_figures([try_fold(learn, examples, fold, level) for fold in folds]))
         except InputError as error:
             warnings.warn(f'"{name}" has no score. {error}', stacklevel=2)
             found.append({})
     table = Comparison(model=np.array(list(models), dtype=object))
     table.update({key: np.array([row.get(key, np.nan) for row in found]) for key in SHOWN if key in found[0]})
-    table.rows, table.folds, table.level = sum(len(trial.test.w) for trial in trials), len(folds), level
+    table.rows = sum(int(fold.times(slice(0, len(examples.w)), True).sum()) for fold in folds)
+    table.folds, table.level = len(folds), level
     return table
 
 

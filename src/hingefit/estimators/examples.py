@@ -87,8 +87,7 @@ def read_examples(
     X: Any, y: Any, weights: Any, reading: Reading, cv: Any, groups: Any, time: Any
 ) -> tuple[Examples, list[Fold]]:
     """The rows, and their folds: in time order given `time`, of whole groups given `groups`, and else at random."""
-    if isinstance(X, Batches) or is_dask(X):
-        raise InputError("Validation needs the rows in memory. Give it a sample of them.")
+    check_in_memory(X, "Validation")
     with open_dataset(X, y, weights, reading) as dataset:
         groups, time = groups_or_time(cv, X, y, groups, time)
         shards = dataset.rows.reduce(lambda shard: [shard])
@@ -112,6 +111,11 @@ def read_examples(
             f"There are too few rows to hold some out: a fold trains on {fewest}, and needs {FEWEST_ROWS}."
         )
     return Examples(x, targets, w, dataset.columns, dataset.classes, times, members), folds
+
+
+def check_in_memory(X: Any, job: str) -> None:
+    if isinstance(X, Batches) or is_dask(X):
+        raise InputError(f"{job} needs the rows in memory. Give it a sample of them.")
 
 
 def time_folds(times: NDArray[Any]) -> TimeFolds:

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from hingefit.data.batches import Batches
 from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.dataset import Dataset, Reading, read_part
 from hingefit.data.folds import read_groups, read_times
 from hingefit.data.frame import Frame, check_order
-from hingefit.data.lazy import is_dask
 from hingefit.data.rows import LocalRows
 from hingefit.data.threads import Threads
 from hingefit.errors import InputError
 from hingefit.estimators.base import Estimator, check_number, draw_seed
-from hingefit.estimators.examples import groups_or_time
+from hingefit.estimators.examples import check_in_memory, groups_or_time
 from hingefit.explain import anova, tables
 from hingefit.explain.effects import Bootstrap
 from hingefit.explain.explanation import Explanation
@@ -113,8 +111,9 @@ class Explaining(Estimator):
     def _read(self, X: Any, y: Any, weights: Any, threads: Threads) -> tuple[Dataset, Sample]:
         """The rows of positive weight, encoded as the model's were."""
         model = self._model
-        if isinstance(X, Batches) or is_dask(X) or y is None:
-            raise InputError("This needs X and y in memory. Of a larger table, pass a sample.")
+        check_in_memory(X, "An explanation")
+        if y is None:
+            raise InputError("An explanation needs the target y, which is None.")
         reading = Reading(True, (), self.weight_kind == "frequency", allow_vector=self._allow_vector)
         part = read_part(X, y, weights, reading)
         self._check_columns(part.x.names, part.x.width)

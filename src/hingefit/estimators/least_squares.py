@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from hingefit.data.column import Floats, quoted
+from hingefit.data.containers import as_table
 from hingefit.data.dataset import Dataset, Reading, open_dataset, refuse
 from hingefit.data.folds import make_folds
 from hingefit.data.rows import Shard
@@ -88,6 +89,7 @@ class LeastSquares(MatchedScore, MultiOutputMixin, RegressorMixin, Explaining):
 
     def influence(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, NDArray[Any]]:
         """For the data that was given to `fit`, a table of residual, standardized, leverage and cooks_distance."""
+        X, y, sample_weight = map(as_table, (X, y, sample_weight))
         with Threads(self.n_jobs) as threads:
             dataset, sample = self._read(X, y, sample_weight, threads)
             if not sample.is_training:

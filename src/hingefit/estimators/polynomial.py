@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
+from sklearn.utils.validation import check_is_fitted
 
 from hingefit.data.column import Column, Ints
 from hingefit.data.folds import make_folds
@@ -112,7 +113,7 @@ class PolynomialRegressionCV(LeastSquares):
 
     @property
     def _search(self) -> Search:
-        assert self._model
+        check_is_fitted(self)
         assert self.record_.search
         return self.record_.search
 

@@ -1,5 +1,6 @@
 """The models of a comparison that are not one hingefit estimator."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from hingefit.data.column import Floats
 from hingefit.data.folds import Fold
 from hingefit.estimators.examples import FOLDS, Examples, tuning_folds
 from hingefit.estimators.least_squares import SimpleLinearRegression, rank_predictors
-from hingefit.estimators.validation import Fitted, Learner, learner, pooled, try_fold
+from hingefit.estimators.validation import Fitted, learner, pooled, try_fold
 
 MAX_DUMMIES = 100  # for one column; rarer levels share the last
 LEAF_ROWS = 5
@@ -46,31 +47,40 @@ def logistic(train: Examples) -> Fitted:
 def tuned_tree(train: Examples) -> Fitted:
     """CART, grown best first to the number of leaves that cross-validates best."""
     encode = _encoder(train)
-    ready = Examples(encode(train), train.y, train.w, (), train.classes, None, None)
-    folds, losses = _inner_folds(train), []
+
+    def plain(rows: Examples) -> Examples:
+        return Examples(encode(rows), rows.y, rows.w, (), rows.classes, None, None)
+
+    ready, folds, losses = plain(train), _inner_folds(train), []
+    trees = [_grow(ready.split(fold)[0], LEAVES[-1]) for fold in folds]
     for leaves in LEAVES:
-        scores = pooled([try_fold(_tree(leaves), ready, fold) for fold in folds])
-        losses.append(scores["log_loss" if train.classes else "rmse"])
+        trials = [try_fold(partial(_cut, tree, leaves), ready, fold) for tree, fold in zip(trees, folds, strict=True)]
+        losses.append(pooled(trials)["log_loss" if train.classes else "rmse"])
         if len(losses) - np.argmin(losses) > PATIENCE:
             break
-    predict, size, _ = _tree(LEAVES[np.argmin(losses)])(ready)
-    return Fitted(lambda rows: predict(Examples(encode(rows), rows.y, rows.w, (), rows.classes, None, None)), size)
+    best = LEAVES[np.argmin(losses)]
+    predict, size, _ = _cut(_grow(ready, best), best, ready)
+    return Fitted(lambda rows: predict(plain(rows)), size)
 
 
-def _tree(leaves: int) -> Learner:
-    def learn(train: Examples) -> Fitted:
-        kind = DecisionTreeClassifier if train.classes else DecisionTreeRegressor
-        # The tree's sums of squares are exact enough only near zero and one.
-        centre, unit = (0, 1) if train.classes else (train.y.mean(), train.y.std() or 1)
-        model = kind(max_leaf_nodes=leaves, min_samples_leaf=LEAF_ROWS, random_state=0)
-        nodes = model.fit(train.x, train.y if train.classes else (train.y - centre) / unit, train.w).tree_
-        values = nodes.value[:, 0] * unit + centre
-        if train.classes:  # one more row in each leaf, shared as the classes are, so that no chance is zero
-            counts = nodes.n_node_samples[:, None]
-            values = (values * counts + values[0]) / (counts + 1)
-        return Fitted(lambda rows: values[model.apply(rows.x)], int(model.get_n_leaves()))
+def _grow(train: Examples, leaves: int) -> Any:
+    kind = DecisionTreeClassifier if train.classes else DecisionTreeRegressor
+    tree = kind(max_leaf_nodes=leaves, min_samples_leaf=LEAF_ROWS, random_state=0)
+    # The tree's sums of squares are exact enough only near zero and one.
+    return tree.fit(train.x, train.y if train.classes else (train.y - train.y.mean()) / (train.y.std() or 1), train.w)
 
-    return learn
+
+def _cut(tree: Any, leaves: int, train: Examples) -> Fitted:
+    """The tree that was grown on `train`, as it stood at so many leaves. Nodes are numbered as they were made."""
+    nodes, values = tree.tree_, tree.tree_.value[:, 0]
+    if train.classes:  # one more row in each leaf, shared as the classes are, so that no chance is zero
+        counts = nodes.n_node_samples[:, None]
+        values = (values * counts + values[0]) / (counts + 1)
+    else:
+        values = values * (train.y.std() or 1) + train.y.mean()
+    for parent in np.flatnonzero(nodes.children_left >= 2 * leaves - 1):
+        values[nodes.children_left[parent]] = values[nodes.children_right[parent]] = values[parent]
+    return Fitted(lambda rows: values[tree.apply(rows.x)], min(leaves, int(tree.get_n_leaves())))
 
 
 def _encoder(train: Examples) -> Any:

@@ -61,9 +61,9 @@ class Effect:
     """`values` are a grid or all levels, then NaN if there are gaps. `heights` and `margins` are (values, outputs)."""
 
     def __init__(self, sample: Sample, j: int, bootstrap: Bootstrap) -> None:
-        model, probes = sample.model, sample.some(PROBES)
+        model = sample.model
         self.sample, self.j, self.column, self.bootstrap = sample, j, model.columns[j], bootstrap
-        self._x, self._w = sample.x.take(probes, axis=1), sample.w[probes]
+        self._x, self._w = _probes(sample, PROBES)
         self._own_knots = np.array(knots_by_column(model.terms).get(j, []))
         if self.column.kind == "category":
             self.grid = self.values = np.arange(float(len(self.column.levels)))
@@ -160,7 +160,7 @@ class Effect:
         own = parts.own_values(self.j, self.values)
         rest = parts.rest_values(self._x) if any(parts.rest) else None
         if rest is None or self.column.kind == "category":
-            return own.T @ (parts.coef if rest is None else parts.coef * (rest @ self._w / self._w.sum())[:, None])
+            return own.T @ (parts.coef if rest is None else parts.coef * (rest @ self._w)[:, None])
         means = rest @ self._members.T
         rises = (np.diff(own[:, : len(self.grid)]) * means[:, self._bin]).T @ parts.coef
         curve = np.vstack([np.zeros(rises.shape[1]), rises.cumsum(axis=0)])
@@ -195,8 +195,8 @@ def is_curved(model: Model, j: int) -> bool:
 
 def pairs(sample: Sample, output: int) -> list[tuple[int, int]]:
     """The pairs of columns that share a term, by how far their joint effect is from the sum of two curves."""
-    model, probes = sample.model, sample.some(PROBES // 4)
-    x, w, strengths = sample.x.take(probes, axis=1), sample.w[probes] / sample.w[probes].sum(), {}
+    model, strengths = sample.model, {}
+    x, w = _probes(sample, PROBES // 4)
     for a, b in sorted({pair for group in groups(model) for pair in combinations(group, 2)}):
         parts = split(model, a, b)
         both = [k for k, own in enumerate(parts.own) if len(own) > 1]
@@ -209,9 +209,15 @@ def pairs(sample: Sample, output: int) -> list[tuple[int, int]]:
 
 def surface(sample: Sample, a: int, b: int, across: Floats, up: Floats, output: int) -> Floats:
     """The (up, across) joint effect of two columns, averaged over the others."""
-    parts, probes = split(sample.model, a, b), sample.some(PROBES // 4)
-    x, w = sample.x.take(probes, axis=1), sample.w[probes] / sample.w[probes].sum()
+    parts = split(sample.model, a, b)
+    x, w = _probes(sample, PROBES // 4)
     coef = parts.coef[:, output] * (parts.rest_values(x) @ w)
     mean = coef @ (parts.own_values(a, x[a]) * parts.own_values(b, x[b])) @ w
     heights: Floats = (parts.own_values(b, up).T * coef) @ parts.own_values(a, across) - mean
     return heights
+
+
+def _probes(sample: Sample, most: int) -> tuple[Floats, Floats]:
+    """Some rows, and their weights as shares of one."""
+    rows = sample.some(most)
+    return sample.x.take(rows, axis=1), sample.w[rows] / sample.w[rows].sum()

@@ -72,11 +72,10 @@ class Explanation:
         """The joint effect of two columns as a heat map. By default the strongest interaction."""
         k = self._output(output)
         given = {self._column(column) for column in (a, b) if column is not None}
-        if a is not None and b is not None:
-            found = [(self._column(a), self._column(b))] * (len(given) == 2)
-        else:
-            found = [pair for pair in pairs(self.sample, k) if given <= set(pair)]
-        if not found:
+        if len(given) == 2:
+            return plots.interaction(axes(ax), self.sample, self._column(a), self._column(b), k)
+        found = [pair for pair in pairs(self.sample, k) if given <= set(pair)]
+        if not found or (a is not None and b is not None):
             raise InputError("The model has no such interaction. Name two different columns to see their joint effect.")
         return plots.interaction(axes(ax), self.sample, *found[0], k)
 

@@ -33,23 +33,31 @@ LEVELS = 12  # shown of a category; a number with no more values than this has a
 STRIP = 0.12  # of the height, for the density of the data
 CELLS, COARSE = 48, 12  # along each side of a heat map, and of the map of where it has data
 COMPARED_ROWS = 20_000
+UPRIGHT: dict[str, Any] = {"rotation": 90, "va": "center", "fontsize": "small", "color": GREEN}
 
 
 def effect(ax: "Axes", e: Effect, output: int, least_span: float = 0.0) -> "Axes":
     """A `least_span` for the effect's axis keeps a slight effect from looking as large as the others."""
-    title = f"Effect on {scale_name(e.sample.model, output)}"
+    draw = _levels if e.column.kind == "category" else _curve
+    draw(ax, e, output, least_span)
+    return ax
+
+
+def _levels(ax: "Axes", e: Effect, output: int, least_span: float) -> None:
+    shown = shown_levels(e, output)
+    heights, margins = e.heights[shown, output], e.margins[shown, output]
+    ax.errorbar(heights, range(len(shown)), xerr=margins, fmt="o", color=BLUE, elinewidth=1.5)
+    name_each(ax.yaxis, [e.column.show(code) for code in shown])
+    ax.set(ylim=(len(shown) - 0.5, -0.5), xlim=_limits(heights, margins, least_span))
+    left_out = f" ({LEVELS} of {len(e.grid):,} levels)" * (len(e.grid) > LEVELS)
+    ax.set_ylabel(text(e.column.name + left_out, 38), color=INK)
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    ax.grid(axis="y", color=FAINT)
+    name(ax.xaxis, _effect_name(e, output))
+
+
+def _curve(ax: "Axes", e: Effect, output: int, least_span: float) -> None:
     heights, margins = e.heights[:, output], e.margins[:, output]
-    if e.column.kind == "category":
-        shown = shown_levels(e, output)
-        ax.errorbar(heights[shown], range(len(shown)), xerr=margins[shown], fmt="o", color=BLUE, elinewidth=1.5)
-        name_each(ax.yaxis, [e.column.show(code) for code in shown])
-        ax.set(ylim=(len(shown) - 0.5, -0.5), xlim=_limits(heights[shown], margins[shown], least_span))
-        left_out = f" ({LEVELS} of {len(e.grid):,} levels)" * (len(e.grid) > LEVELS)
-        ax.set_ylabel(text(e.column.name + left_out, 38), color=INK)
-        ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-        ax.grid(axis="y", color=FAINT)
-        name(ax.xaxis, title)
-        return ax
     x, on = placed(e.column, e.grid), slice(len(e.grid))
     ax.axhline(0, color=FAINT, zorder=0)
     ax.fill_between(x, (heights - margins)[on], (heights + margins)[on], color=BLUE, alpha=0.16, linewidth=0)
@@ -63,16 +71,16 @@ def effect(ax: "Axes", e: Effect, output: int, least_span: float = 0.0) -> "Axes
     if e.column.gaps:
         aside = x[-1] + 0.1 * (np.ptp(x) or 1)
         ax.errorbar(aside, heights[-1], margins[-1], fmt="s", color=GREEN, markersize=5, elinewidth=1.2)
-        ax.annotate("missing", (aside, heights[-1]), (5, 0), textcoords="offset points", **_UPRIGHT)
+        ax.annotate("missing", (aside, heights[-1]), (5, 0), textcoords="offset points", **UPRIGHT)
     _density(ax, e)
     low, high = _limits(heights, margins, least_span)
     ax.set_ylim(low - (high - low) * STRIP / (1 - STRIP), high)
     name(ax.xaxis, e.column.name, e.column)
-    name(ax.yaxis, title)
-    return ax
+    name(ax.yaxis, _effect_name(e, output))
 
 
-_UPRIGHT: dict[str, Any] = {"rotation": 90, "va": "center", "fontsize": "small", "color": GREEN}
+def _effect_name(e: Effect, output: int) -> str:
+    return f"Effect on {scale_name(e.sample.model, output)}"
 
 
 def shown_levels(e: Effect, output: int) -> Ints:
@@ -185,6 +193,6 @@ def comparison(ax: "Axes", e: Effect, output: int) -> "Axes":
     label = "MARS" if isinstance(sample.record, MARSRecord) else "This model"
     ax.plot(placed(column, e.grid), curve, color=BLUE, linewidth=2.2, label=label)
     name(ax.xaxis, column.name, column)
-    name(ax.yaxis, f"Effect on {scale_name(sample.model, output)}")
+    name(ax.yaxis, _effect_name(e, output))
     legend(ax, "upper left" if curve[-1] > curve[0] else "upper right")
     return ax

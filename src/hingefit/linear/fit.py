@@ -46,7 +46,8 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, found: Survey, intercept: bool, linear: Sequence[bool]) -> "Units":
         """What enters only `linear`ly keeps its scale, unless that is extreme."""
-        centres, scales = found.mean.tolist() if intercept else [0.0] * len(linear), []
+        centres = found.mean.tolist() if intercept else [0.0] * len(linear)
+        scales = []
         for low, high, centre, plain in zip(found.low.tolist(), found.high.tolist(), centres, linear, strict=True):
             reach = max(high / 2 - centre / 2, centre / 2 - low / 2)
             kept = not reach or (plain and 1 / MODERATE < reach < MODERATE)
@@ -97,19 +98,21 @@ def fit(dataset: Dataset, form: Form, *, robust: bool = False) -> tuple[Model, R
         refine(rows, basis, factors, solution)
     # The centre is the mean only to rounding, and the constant explains the difference.
     tss = abs(factors.total - factors.explained[0] ** 2) if form.intercept else factors.total
-    freedom = max(0.0, dataset.n - len(solution.root))
-    residual = np.sqrt(np.minimum(solution.rss, tss if len(solution.root) < dataset.size else 0.0)) / scales
-    model = Model(
-        _with_ranges(columns, found),
-        tuple(terms),
-        solution.coef / scales,
-        dataset.targets,
-        dataset.named,
-        intervals=NormalIntervals(solution.root, residual / (math.sqrt(freedom) or math.nan), freedom),
+    rank = len(solution.root)
+    rss = np.minimum(solution.rss, tss) if rank < dataset.size else np.zeros_like(tss)
+    residual, freedom = np.sqrt(rss) / scales, max(0.0, dataset.n - rank)
+    intervals = NormalIntervals(solution.root, residual / (math.sqrt(freedom) or math.nan), freedom)
+    coef = solution.coef / scales
+    model = Model(_with_ranges(columns, found), tuple(terms), coef, dataset.targets, dataset.named, intervals=intervals)
+    return model, Record(
+        n=dataset.n,
+        aliased=tuple(solution.aliased.tolist()),
+        low=solution.low / scales,
+        residual=residual,
+        total=np.sqrt(tss) / scales,
+        log_weights=found.log_weights,
+        robust=robust_errors(dataset.rows, model, factors.explained / scales) if robust else None,
     )
-    aliased, low = tuple(solution.aliased.tolist()), solution.low / scales
-    hc3 = robust_errors(dataset.rows, model, factors.explained / scales) if robust else None
-    return model, Record(dataset.n, aliased, low, residual, np.sqrt(tss) / scales, found.log_weights, hc3)
 
 
 def _uncentre(units: Units, terms: Sequence[Term], factors: Factors) -> bool:

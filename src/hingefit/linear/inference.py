@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, special
 
 from hingefit.data.column import Floats
-from hingefit.linear.influence import normal_intervals
+from hingefit.linear.influence import normal_intervals, user_root
 from hingefit.linear.powers import to_user_units, uncentred
 from hingefit.linear.record import Record
 from hingefit.model.model import Model
@@ -55,7 +55,7 @@ def coef(model: Model, record: Record) -> Floats:
 def stderr(model: Model, record: Record) -> Floats:
     if record.robust:
         return record.robust.stderr.copy()
-    lengths = np.hypot.reduce(_user_root(model), axis=1)
+    lengths = np.hypot.reduce(user_root(model), axis=1)
     lengths[list(record.aliased)] = np.nan
     return np.outer(lengths, normal_intervals(model).sigma)
 
@@ -91,16 +91,11 @@ def statistics(model: Model, record: Record) -> Statistics:
     )
 
 
-def _user_root(model: Model) -> Floats:
-    """(terms, rank), and times its transpose the covariance of the coefficients in the user's units, over sigma²."""
-    return to_user_units(model.terms, normal_intervals(model).root.T)
-
-
 def _inflation(model: Model, record: Record) -> Floats:
     """Variance inflation factors: the diagonal of the inverse of the coefficients' correlation matrix."""
     first, vif = int(has_intercept(model)), np.full(len(model.terms), np.nan)
     kept = np.setdiff1d(np.arange(first, len(vif)), record.aliased)
-    root = _user_root(model)[kept, first:]  # upper triangular
+    root = user_root(model)[kept, first:]  # upper triangular
     if len(kept) and np.isfinite(root).all() and root.diagonal().all():
         root /= np.hypot.reduce(root, axis=1)[:, None]
         vif[kept] = np.square(linalg.solve_triangular(root, np.eye(len(kept)))).sum(axis=0)

@@ -20,6 +20,11 @@ def normal_intervals(model: Model) -> NormalIntervals:
     return model.intervals
 
 
+def user_root(model: Model) -> Floats:
+    """(terms, rank), and times its transpose the covariance of the coefficients in the user's units, over sigma²."""
+    return to_user_units(model.terms, normal_intervals(model).root.T)
+
+
 def shard_influence(shard: Shard, model: Model) -> list[Floats]:
     """The (figures, outputs, rows) values that `INFLUENCE` names, in a list so that adding joins the shards."""
     intervals, precision = normal_intervals(model), shard.w / shard.counts
@@ -37,7 +42,7 @@ def robust_errors(rows: Rows, model: Model, explained: Floats) -> Robust:
     intervals = normal_intervals(model)
     sigma = np.where(intervals.sigma > 0, intervals.sigma, 1.0)
     *spreads, pinned = rows.reduce(_shard_spreads, model, sigma)
-    root = to_user_units(model.terms, intervals.root.T)
+    root = user_root(model)
     lengths = np.hypot.reduce(root, axis=1)
     root /= np.where(lengths > 0, lengths, np.nan)[:, None]
     shares = np.array([((root @ spread) * root).sum(axis=1) for spread in (*spreads, pinned)]).T

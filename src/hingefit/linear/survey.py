@@ -42,7 +42,7 @@ def survey(dataset: Dataset, terms: Sequence[Term]) -> Survey:
     listed = [term[0].column if term and type(term[0]) is Power else -1 for term in terms]
     sources = np.array([*listed, *range(width, width + len(dataset.targets))])
     found = dataset.rows.reduce(_shard_survey, basis, sources, merge=_merge)
-    basis.factors[:, 5] = found.mean[sources[1 : len(terms)]]
+    basis.factors[:, 5] = found.mean[sources[1 : len(terms)]]  # each factor's centre, which spares flattening again
     return Survey(found.low, found.high, found.mean[:-1], basis, found.products, float(found.log_weights[0]))
 
 
