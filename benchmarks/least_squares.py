@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
-from common import Figures
+import pyarrow as pa
+from common import Figures, best_seconds
 from polars_ds.linear_models import LR
 from sklearn.linear_model import LinearRegression
 
@@ -57,8 +58,14 @@ def measure(rows, columns, over_sklearn, over_polars):
     one_row = ratio(partial(peer.predict, X[:1]), partial(model.predict, X[:1]), 0)
     yield "one-row predict, speed over scikit-learn", one_row, 1
     if rows >= 100_000:
-        for name, container in [("pandas", pd.DataFrame), ("Polars", pl.DataFrame)]:
-            yield f"{name} time over an array's", ratio(partial(model.fit, container(X), y), fit), None, FRAME_COST
+        by_name = {str(j): column.copy() for j, column in enumerate(X.T)}
+        tables = {"pandas": pd.DataFrame(by_name), "Polars": pl.DataFrame(by_name), "PyArrow": pa.table(by_name)}
+        named = MultipleLinearRegression()
+        works = {"fit": (fit, partial(named.fit, y=y)), "predict": (partial(model.predict, X), named.predict)}
+        for what, (on_array, on_table) in works.items():
+            array, *others = best_seconds(on_array, *(partial(on_table, table) for table in tables.values()))
+            for name, seconds in zip(tables, others, strict=True):
+                yield f"{what} on {name} over an array", seconds / array, None, FRAME_COST
     if X.size >= 10**8:
         yield "extra memory over the input", extra_memory(fit) / X.nbytes, None, EXTRA_MEMORY
 

@@ -8,15 +8,16 @@ import sys
 import time
 
 import numpy as np
+from common import Figures
 from sklearn.datasets import make_friedman1
 
 from hingefit import MARSRegressor, MARSRegressorCV
 
-MOST_FITS, MOST_BYTES = 3.0, 3e6
+MOST_FITS, MOST_MB = 3.0, 3.0
 TABLES = 60
 
 
-def cost(rows: int) -> bool:
+def cost(figures: Figures, rows: int) -> None:
     X, y = make_friedman1(500, noise=1, random_state=0)
     MARSRegressorCV().fit(X, y).report(X, y, resamples=5)
     X, y = make_friedman1(rows, noise=1, random_state=0)
@@ -27,11 +28,10 @@ def cost(rows: int) -> bool:
     resampled = time.perf_counter()
     size = len(explanation.report().encode())
     end = time.perf_counter()
-    ratio = (end - fitted) / (fitted - start)
     print(f"{rows:,} rows: fit {fitted - start:.2f} s, {len(model.terms_)} terms")
     print(f"{len(explanation.bootstrap.models)} resamples {resampled - fitted:.2f} s, page {end - resampled:.2f} s")
-    print(f"report / fit {ratio:.2f} (at most {MOST_FITS:g}), {size / 1e6:.2f} MB (under {MOST_BYTES / 1e6:g})")
-    return ratio <= MOST_FITS and size < MOST_BYTES
+    figures.show("report over the default fit", (end - fitted) / (fitted - start), most=MOST_FITS)
+    figures.show("MB of the report", size / 1e6, most=MOST_MB)
 
 
 def coverage(estimator, rows: int) -> None:
@@ -62,4 +62,6 @@ if __name__ == "__main__":
         coverage(MARSRegressorCV(max_degree=1), 300)
         coverage(MARSRegressorCV(max_degree=1), 12_000)
     else:
-        sys.exit(not cost(int(sys.argv[1]) if len(sys.argv) > 1 else 50_000))
+        figures = Figures()
+        cost(figures, int(sys.argv[1]) if len(sys.argv) > 1 else 50_000)
+        figures.finish()
