@@ -20,5 +20,6 @@ def export(
         if value is not None and format != owner:
             raise InputError(f"The {option} option is for the {owner} format, not for {format}.")
     options = {name: value for name, value in [("dialect", dialect), ("digits", digits)] if value is not None}
-    content: str | bytes = import_module(f"hingefit.export.{format}").write(build.program(model, interval), **options)
+    program = build.program(model, interval, for_people=format == "latex")
+    content: str | bytes = import_module(f"hingefit.export.{format}").write(program, **options)
     return content

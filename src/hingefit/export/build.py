@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from hingefit.data.column import Column, Floats, label, quoted
+from hingefit.data.column import Column, Floats, Level, label, quoted
 from hingefit.errors import InputError
 from hingefit.export.tree import Among, Input, Label, Missing, Node, Program, Step, add, call, times
 from hingefit.model.model import ConformalIntervals, Model, NormalIntervals
 from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power
 
 MAX_LEVERAGE_NUMBERS = 250_000  # least-squares intervals grow with the square of the terms; this is about 700 terms
+# The command line reads all of these as the levels "True" and "False", so its users' tables hold them.
+SPELLINGS: dict[Level, tuple[str, ...]] = {"True": ("TRUE", "true", "1"), "False": ("FALSE", "false", "0"), None: ()}
 
 
-def program(model: Model, level: float | None = None) -> Program:
-    """The model's predictions and, with a `level`, the ends of their intervals."""
-    sheet = _Sheet(model.columns)
+def program(model: Model, level: float | None = None, *, for_people: bool = False) -> Program:
+    """The model's predictions and, with a `level`, the ends of their intervals. People need no other spellings."""
+    sheet = _Sheet(model.columns, for_people)
     formula = _Formula(sheet, model)
     about = f"Predicts {', '.join(map(quoted, model.targets))}"
     if model.link in ("logit", "softmax"):
@@ -35,14 +37,27 @@ def program(model: Model, level: float | None = None) -> Program:
 class _Sheet:
     """The inputs and steps so far. Asking twice for the same one gives the same object."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = columns
+    def __init__(self, columns: Sequence[Column], for_people: bool) -> None:
+        self.columns, self._for_people = columns, for_people
         self.inputs: dict[tuple[int, float | None], Input] = {}
         self.steps: dict[Node, Step] = {}
 
     def read(self, position: int, fill: float | None) -> Input:
-        column = replace(self.columns[position], fill=fill)
+        column = self.columns[position]
+        column = replace(column, fill=fill, levels=(*column.levels, *self._spellings(position)))
         return self.inputs.setdefault((position, fill), Input(column))
+
+    def among(self, read: Input, factor: Levels) -> Among:
+        start = len(self.columns[factor.column].levels)
+        meanings = self._spellings(factor.column).values()
+        return Among(read, (*factor.codes, *(start + k for k, code in enumerate(meanings) if code in factor.codes)))
+
+    def _spellings(self, position: int) -> dict[str, int]:
+        """For a column of truth values, the levels to add, each with the code of the level that it means."""
+        levels = self.columns[position].levels
+        if self._for_people or not all(level in SPELLINGS for level in levels):
+            return {}
+        return {spelling: code for code, level in enumerate(levels) for spelling in SPELLINGS[level]}
 
     def name(self, title: str, value: Node) -> Node:
         if isinstance(value, float | Input | Step):
@@ -94,7 +109,7 @@ class _Formula:
         if isinstance(factor, Gap | Levels):
             if not isinstance(value, Input):
                 return 0.0  # a prediction is never missing
-            return Missing(value) if isinstance(factor, Gap) else Among(value, factor.codes)
+            return Missing(value) if isinstance(factor, Gap) else self.sheet.among(value, factor)
         if self.model.guard and factor.column in self.model.guard.held:
             value = self.sheet.name(f"{column.name} held", _clamp(value, *self.model.guard.held[factor.column]))
         return self._power(factor, column, value) if isinstance(factor, Power) else self._hinge(factor, column, value)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from hingefit.data.column import Column, Level, label, quoted
 from hingefit.errors import InputError
-from hingefit.export.printer import BREAK, Leaf, Names, Printer, finished, indented, listed
+from hingefit.export.printer import BREAK, Leaf, Names, Printer, finished, indented, listed, paragraphs
 from hingefit.export.tree import Among, Function, Input, Label, Missing, Program, Step
 
 FUNCTIONS: dict[Function, str] = {
@@ -64,23 +64,31 @@ def write(program: Program) -> str:
     lines += _struct("row", fields)
     labels = [isinstance(output.value, Label) for output in outputs]
     if len(outputs) == 1:
-        kind, refusal, result = "double", "NAN", printer.whole(outputs[0].value)
+        kind, refusal = "double", "NAN"
+        result = printer.whole(outputs[0].value)
     else:
+        kind = "struct result"
+        refusal = listed(["NULL" if text else "NAN" for text in labels], "(struct result){", "}")
         names = Names(RESERVED.split())
         members = [names.identifier(output.title) for output in outputs]
         lines += _struct("result", [f"{_type(text)}{name};" for text, name in zip(labels, members, strict=True)])
         values = [f".{name} = {printer.whole(output.value)}," for name, output in zip(members, outputs, strict=True)]
-        kind, refusal = "struct result", listed(["NULL" if text else "NAN" for text in labels], "(struct result){", "}")
         result = f"(struct result){{{indented(BREAK.join(values))}{BREAK}}}"
-    lines += [AMONG] * any(column.kind == "category" for column in program.columns) + [BEST] * any(labels)
-    refused = f"{BREAK}    || ".join(filter(None, map(printer.refused, program.inputs)))
+    if any(column.kind == "category" for column in program.columns):
+        lines.append(AMONG)
+    if any(labels):
+        lines.append(BEST)
+    if refused := f"{BREAK}    || ".join(filter(None, map(printer.refused, program.inputs))):
+        opening = [f"if ({refused})", f"    return {refusal};"]
+    else:
+        opening = [] if printer.needed else ["(void)row;"]
     blocks = [
-        [f"if ({refused})", f"    return {refusal};"] if refused else ["(void)row;"] * (not printer.needed),
+        opening,
         [printer.read(read) for read in program.inputs if read in printer.needed],
         printer.steps,
         [f"return {result};"],
     ]
-    body = (BREAK * 2).join(BREAK.join(block) for block in blocks if block)
+    body = paragraphs(blocks)
     lines += ["/* Gives NAN for a row that the model cannot predict. */", f"{kind} predict(const struct row *row)"]
     return finished([*lines, "{" + indented(body), "}", ""])
 

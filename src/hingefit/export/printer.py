@@ -112,6 +112,11 @@ def listed(items: Iterable[str], opening: str, closing: str) -> str:
     return opening + (body if len(lines) == 1 else indented(body) + BREAK) + closing
 
 
+def paragraphs(blocks: Iterable[list[str]]) -> str:
+    """Lines, with an empty one between the blocks that have any."""
+    return (BREAK * 2).join(BREAK.join(block) for block in blocks if block)
+
+
 def finished(lines: Iterable[str]) -> str:
     return BREAK.join(lines).replace(f"{BREAK}    {BREAK}", BREAK * 2).replace(BREAK, "\n")
 

@@ -5,7 +5,7 @@ import keyword
 from collections.abc import Iterable
 
 from hingefit.data.column import Level
-from hingefit.export.printer import BREAK, Leaf, Names, Printer, finished, indented, listed
+from hingefit.export.printer import BREAK, Leaf, Names, Printer, finished, indented, listed, paragraphs
 from hingefit.export.tree import EXP_LIMIT, Among, Function, Input, Label, Missing, Program, Step
 
 FUNCTIONS: dict[Function, str] = {
@@ -46,6 +46,8 @@ def _level(row, name, fill=...):
     value = None if _is_gap(row[name]) else row[name]
     if value in LEVELS[name]:
         return value
+    if value == "" and None in LEVELS[name]:
+        return None
     for level in LEVELS[name]:
         if level is not None and value is not None and _text(level) == _text(value):
             return level
@@ -80,7 +82,7 @@ def write(program: Program) -> str:
     else:
         entries = [f"{_literal(output.title)}: {printer.whole(output.value)}," for output in program.outputs]
         summary, result = "A dict of results", f"{{{indented(BREAK.join(entries))}{BREAK}}}"
-    body = (BREAK * 2).join(BREAK.join(block) for block in [*blocks, [f"return {result}"]] if block)
+    body = paragraphs([*blocks, [f"return {result}"]])
     docstring = f'"""{summary} for one row, which is a dict from column names to values."""'
     lines += ["", "", "def predict(row):" + indented(docstring + BREAK + body), ""]
     helpers = [(READ_NUMBER, {"number", "date"}), (READ_DATE, {"date"}), (READ_LEVEL, {"category"}), (IS_GAP, kinds)]

@@ -172,9 +172,15 @@ class _Sql(Printer):
         literals = self._literals(present, column.levels)
         tests = [f"{name} = {literals[0]}" if len(present) == 1 else listed(literals, f"{name} IN (", ")")]
         if None in levels:
-            numbers = any(type(level) in (int, float) for level in column.levels) and not holds_text(column.levels)
-            tests.append(f"{self._value(column) if numbers else name} IS NULL")
+            tests.append(f"{self._gap_as_null(column)} IS NULL")
         return " OR ".join(tests if present else tests[1:]) or "1 = 0"
+
+    def _gap_as_null(self, column: Column) -> str:
+        """A category's cell."""
+        if any(type(level) in (int, float) for level in column.levels) and not holds_text(column.levels):
+            return self._value(column)
+        name = self.name(column.name)
+        return f"NULLIF({name}, '')" if self.dialect == "sqlite" and "" not in column.levels else name
 
     def _literals(self, levels: Sequence[Level], family: tuple[Level, ...]) -> list[str]:
         text = holds_text(family)
@@ -188,7 +194,9 @@ class _Sql(Printer):
     def _constant(self, level: Level) -> str:
         if isinstance(level, bool) and self.dialect in ("tsql", "fabric", "oracle", "teradata"):
             return str(int(level))
-        return self.number(level) if isinstance(level, float) else "NULL" if level is None else str(level).upper()
+        if level is None:
+            return "NULL"
+        return self.number(level) if isinstance(level, float) else str(level).upper()
 
 
 def _check_text(text: str) -> None:

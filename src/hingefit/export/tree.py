@@ -91,12 +91,16 @@ class Program(NamedTuple):
 
 def add(*parts: Node) -> Node:
     kept = tuple(part for part in parts if part != 0)
-    return Sum(kept) if len(kept) > 1 else kept[0] if kept else 0.0
+    if len(kept) > 1:
+        return Sum(kept)
+    return kept[0] if kept else 0.0
 
 
 def times(weight: float, *factors: Node) -> Node:
-    if weight == 0 or not factors or 0 in factors:
-        return 0.0 if factors else float(weight)
+    if not factors:
+        return float(weight)
+    if weight == 0 or 0 in factors:
+        return 0.0
     return factors[0] if weight == 1 and len(factors) == 1 else Product(float(weight), factors)
 
 
