@@ -12,20 +12,7 @@ from hingefit.errors import InputError
 
 @pytest.fixture
 def model(cli, cars):
-    cli(
-        "fit",
-        cars,
-        "--target",
-        "mpg",
-        "--model",
-        "linear",
-        "--feature",
-        "weight",
-        "--feature",
-        "origin",
-        "-o",
-        "m.json",
-    )
+    cli("fit", cars, "-t", "mpg", "--model", "linear", "--feature", "weight", "--feature", "origin", "-o", "m.json")
     return "m.json"
 
 
@@ -53,6 +40,8 @@ def test_the_ending_gives_the_format(cli, model):
         (["--to", "excel"], "--output model.xlsx"),
         (["--to", "java"], 'no export format "java"'),
         (["--to", "c", "-o", "m.json"], "also an input"),
+        (["--to", "sql", "-o", "cars.csv"], "a name for a table"),
+        (["--to", "onnx", "-o", "-"], "--output model.onnx"),
         (["--to", "python", "--digits", "3"], "for the latex format"),
     ],
 )

@@ -123,3 +123,12 @@ def test_the_stream_has_the_same_rows_in_small_batches(read, cars, monkeypatch):
         batches = list(table.batches([table.column(name) for name in table.names]))
     assert max(map(len, batches)) < 50
     assert pa.Table.from_batches(batches).to_pydict() == whole
+
+
+def test_a_code_for_a_gap_in_single_precision(cli):
+    x = pa.array([-999.9, -999.9, *range(20)], pa.float32())
+    pq.write_table(pa.table({"x": x, "y": range(22)}), "t.pq")
+    fit = ["fit", "t.pq", "-t", "y", "--model", "linear", "--json"]
+    assert "pass --na=-999.9." in cli(*fit, status=2).stderr
+    assert cli(*fit, "--na=-999.9")["rows"] == 20
+    assert cli(*fit, "--keep=-999.9")["rows"] == 22

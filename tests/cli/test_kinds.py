@@ -7,6 +7,8 @@ import pytest
 from hingefit.cli.tables import delimited, kinds
 from hingefit.errors import InputError
 
+SEATS = [f"{row}{seat}" for row in range(1, 6) for seat in "ABCDEF"]
+
 
 def table(cells, beside="1"):
     return "x;y\n" + "".join(f"{cell};{beside}\n" for cell in cells)
@@ -34,12 +36,19 @@ def _batching(request, monkeypatch):
         (["12.5%", "0.5 %", "0"], [12.5, 0.5, 0]),
         (["−3", "4-", "+5", "１２.５", " 7 ", "1e3"], [-3, -4, 5, 12.5, 7, 1000]),
         (["1", "NA", "n/a", "NaN", "null", "None", "-", "?", "#DIV/0!", "missing"], [1] + [None] * 9),
+        ([" $1,200.50 ", " $-   ", "$ (4.00)"], [1200.5, 0, -4]),
+        (["1,50 €", "-   €", "-"], [1.5, 0, None]),
+        (["USD 3", "4 USD"], [3, 4]),
+        (["New\u00a0York", "New York"], ["New York"] * 2),
+        (["20240131", "20240201"], [20240131, 20240201]),
         (["01", "06"], [1, 6]),
         (["01234", "90210"], ["01234", "90210"]),
         (["None", "Some", "NA", " Some", "-"], ["None", "Some", None, "Some", None]),
         (["+", "-"], ["+", "-"]),
         (["TRUE", "false", "True"], ["True", "False", "True"]),
         (["2", "3", "4", "5more"] * 10, ["2", "3", "4", "5more"] * 10),
+        (["1Story", "1.5Fin", "2Story"], ["1Story", "1.5Fin", "2Story"]),
+        (SEATS, SEATS),
         (["18.00.00", "19.00.00"], ["18.00.00", "19.00.00"]),
     ],
 )
@@ -53,6 +62,7 @@ def test_numbers_and_levels(read, cells, expected):
         *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y"),
         *("%B %d, %Y", "%a, %d %b %Y", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S UTC"),
         *("%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%Y-%m", "%b %Y", "%m/%Y"),
+        *("%d%b%Y", "%d\u00a0%b\u00a0%Y", "%m/%d/%Y %I:%M\u202f%p"),
     ],
 )
 def test_dates_agree_with_strptime(read, pattern):
@@ -103,6 +113,8 @@ def test_a_doubt_is_named_and_an_option_settles_it(read, content, message, optio
         (["1.5", "2,5"], "mixes decimal points and commas"),
         (["$1", "€2"], "mixes units"),
         (["15%", "0.15"], "mixes units"),
+        ([f"{k} {unit}" for k in range(11) for unit in ("g", "kg")], "has a unit"),
+        (["(1 EUR)", "CHF 2"], "mixes units"),
         (["13/01/2024", "01/13/2024", "14/01/2024"], '"01/13/2024" in line 3'),
         (["low"] * 40 + [k / 8 for k in range(30)], '"low" in line 2'),
     ],
@@ -120,6 +132,47 @@ def test_other_columns_settle_a_doubt(read):
 
 def test_a_pattern_reads_digits_as_dates(read):
     assert read(table(["20240131"], "20117"), date_format="%Y%m%d") == {"x": [datetime(2024, 1, 31)], "y": [20117]}
+
+
+def test_a_name_reads_digits_as_dates(read):
+    found = read("order_date,time\n20240131,20240100\nNA,5\n20240201,7\n")
+    assert found == {"order_date": [datetime(2024, 1, 31), None, datetime(2024, 2, 1)], "time": [20240100, 5, 7]}
+
+
+def test_a_number_that_the_pattern_does_not_read_is_named(read):
+    with pytest.raises(InputError, match=r'"45297" in line 4.*--date-format'):
+        read(table(["31012024", "01022024", "45297"]), date_format="%d%m%Y")
+
+
+def test_dotted_halves_of_the_day(read):
+    assert read(table(["1/15/2024 1:30 p.m."]))["x"] == [datetime(2024, 1, 15, 13, 30)]
+
+
+def test_a_slip_in_the_column_of_na(train):
+    with pytest.raises(InputError, match='Did you mean "weight"'):
+        train("weight,y\n99,2\n", na=["wieght=99"])
+    assert train("x,y\n<=5,2\n7,3\n", na=["<=5"]).data["x"].to_pylist() == [None, 7]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "label"),
+    [("Total;9\n", "", "Total"), ("", "Total;9\nSource: us;\n", "Total"), ("", "Average;1\n", "Average")],
+)
+def test_a_labelled_row_of_totals_near_an_end(read, before, after, label):
+    content = "x;y\n" + before + "a;1\nb;2\n" * 11 + after
+    with pytest.raises(InputError, match=f'totals: it has "{label}"'):
+        read(content)
+    assert label in read(content, keep=[label])["x"]
+
+
+@pytest.mark.parametrize("cells", [["Good", "Poor", "Average"], ["Total", "Partial", "Average"] * 8])
+def test_such_labels_may_be_levels(read, cells):
+    assert read(table(cells))["x"] == cells
+
+
+def test_an_identifier_saved_with_a_point(train):
+    rows = "".join(f"{k}.0,{k}.25,1\n" for k in range(30))
+    assert train("id,index,y\n" + rows).columns_left_out == {"id": "an identifier"}
 
 
 def test_na_and_keep_can_name_a_column(read):

@@ -72,6 +72,7 @@ def test_a_form_reads_as_the_clean_file(read, form, block, monkeypatch):
         ("x,y\n1,2\n\n3,4,5\n6,7\n", "Line 4 .* 3 cells where the table has 2"),
         ("x,y,z\n1,2\n3,4,5\n6,7,8\n", "Line 2 .* 2 cells"),
         ('x,y\n1,"a\nb"\n3\n6,c\n', "Line 4 .* 1 cell where"),
+        ('x,y\n1,"a\r\nb\rc\n"\n2,d\nTotal,e\n', "totals.* line 7"),
         ("x,y\n1,5,3\n7,5,4\n2,5,9\n", "Line 2"),
         ('x,y\n1,a\n2,"b\n3,c\n', "Line 3 .* quote"),
         ('x,y\n1,"a\n2,b\n3,"c\n4,d\n', "Line 2 .* quote"),
@@ -126,6 +127,10 @@ def test_a_blank_line_in_a_single_column_is_a_gap(read):
     assert read("x\n1\n\n3\n\n") == {"x": [1, None, 3]}
 
 
+def test_a_single_column_with_decimal_commas(read):
+    assert read("x\n1,5\n2\n\n3,25\n") == {"x": [1.5, 2, None, 3.25]}
+
+
 def test_a_late_accent_decides_the_encoding(read):
     text = "x,y\n" + "1,a\n" * delimited.SAMPLE + "2,é\n"
     assert read(text.encode("cp1252"))["y"][-1] == read(text)["y"][-1] == "é"
@@ -141,7 +146,12 @@ def test_a_name_is_no_pattern(read, save):
 def test_any_cells_that_csv_writes_come_back(save, monkeypatch, rows, block):
     monkeypatch.setattr(delimited, "BLOCK", block)
     rows = [["k", *row] for row in rows]
-    csv.writer(text := io.StringIO()).writerows([["k", "a", "b"], *rows])
+    writer, starts = csv.writer(text := io.StringIO()), []
+    for row in [["k", "a", "b"], *rows]:
+        starts.append(len(text.getvalue().splitlines()) + 1)
+        writer.writerow(row)
     with open_source(Path(save(text.getvalue())), ReadOptions(sep=",", skip=0)) as source:
         found = [[cell.as_py() or "" for cell in row] for c in source.cells() for row in zip(*c.columns, strict=True)]
+        numbers = [number for cells in source.cells() for number in cells.numbers]
     assert found == rows
+    assert numbers == starts[1:]

@@ -1,7 +1,8 @@
 """The command predict, and the formats that it writes."""
 
 import io
-from datetime import date, datetime
+import os
+from datetime import date, datetime, time
 from pathlib import Path
 
 import openpyxl
@@ -98,6 +99,56 @@ def test_a_column_is_read_as_in_training(cli):
     assert rows(cli("predict", "m.json", "-", stdin="code,size\nb,4\nNA,4\n")).prediction.tolist() == approx([3, 4])
 
 
+@pytest.mark.parametrize("limit", ["1kB", "1GB"])
+def test_an_unused_column_settles_a_doubt(cli, model, limit):
+    done = cli("predict", model, "-", "--memory-limit", limit, stdin="x;g;other\n1,250;a;2,5\n1,500;c;3\n")
+    assert rows(done).prediction.fillna(-1).tolist() == approx([2.5, -1])
+
+
+def test_a_row_gets_all_its_remarks(cli, model):
+    table = rows(cli("predict", model, "-", stdin="x,g\n20,c\n1,c\n"))
+    assert table.remark.tolist() == ["x out of range; a new level of g", "a new level of g"]
+
+
+def test_truth_values_as_a_database_saves_them(cli, save):
+    cli("fit", save("b,y\nTRUE,5\nFALSE,1\nTRUE,5\nFALSE,1\n"), "-t", "y", "--model", "linear", "-o", "m.json")
+    assert rows(cli("predict", "m.json", "-", stdin="b\n1\n0\n")).prediction.tolist() == approx([5, 1])
+
+
+def test_percentages_are_not_taken_for_fractions(cli, save):
+    cli("fit", save("x,y\n0.1,1\n0.3,3\n0.9,9\n"), "-t", "y", "--model", "linear", "-o", "m.json")
+    assert "holds percentages" in cli("predict", "m.json", "-", stdin="x\n35%\n", status=2).stderr
+    assert rows(cli("predict", "m.json", "-", stdin="x\n1.2%\n")).prediction.tolist() == approx([12])
+
+
+def test_stored_numbers_are_read_by_the_date_pattern(cli, save):
+    cli("fit", save("x,y\n2024-01-30,1\n2024-01-31,2\n2024-02-02,4\n"), "-t", "y", "--model", "linear", "-o", "m.json")
+    pq.write_table(pa.table({"x": [20240201]}), "t.pq")
+    assert rows(cli("predict", "m.json", "t.pq", "--date-format", "%Y%m%d")).prediction.tolist() == approx([3])
+    pq.write_table(pa.table({"x": [45297]}), "t.pq")
+    for options in [], ["--date-format", "%d%m%Y"]:
+        assert "should hold dates" in cli("predict", "m.json", "t.pq", *options, status=2).stderr
+
+
+def test_a_sheets_times_of_day_stay_times(cli, model):
+    book = openpyxl.Workbook()
+    for row in ["at", "x", "g"], [time(6, 30), 1, "a"], [time(0), 2, "a"]:
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert rows(cli("predict", model, "t.xlsx"))["at"].tolist() == ["06:30:00", "00:00:00"]
+    cli("predict", model, "t.xlsx", "-o", "out.xlsx")
+    assert openpyxl.load_workbook("out.xlsx").active["A2"].value == time(6, 30)
+
+
+def test_a_read_only_file_is_not_replaced(cli, save, model, monkeypatch):
+    kept = save("before", "out.csv")
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: (Path(path), mode) != (kept, os.W_OK)
+    )  # root may write anything
+    assert "read-only" in cli("predict", model, save(NEW), "-o", kept, status=2).stderr
+    assert kept.read_text() == "before"
+
+
 def test_an_existing_prediction_is_kept(cli, model):
     table = rows(cli("predict", model, "-", stdin="x,g,prediction\n1,a,7\n"))
     assert table.iloc[0, 2:].to_dict() == approx({"prediction": 7, "prediction_2": 2})
@@ -106,7 +157,8 @@ def test_an_existing_prediction_is_kept(cli, model):
 def test_a_folder_whose_types_differ(cli, save, model):
     save("x,g\n1.5,a\n", "d/a.csv")
     pq.write_table(pa.table({"g": ["b"], "x": [2]}), "d/b.parquet")
-    cli("predict", model, "d", "-o", "out.parquet")
+    save("", "d/c.xlsx")
+    assert 'Parquet: "c.xlsx"' in cli("predict", model, "d", "-o", "out.parquet").stderr
     assert pq.read_table("out.parquet").to_pydict() == {
         "x": ["1.5", "2"],
         "g": ["a", "b"],
@@ -125,6 +177,8 @@ def test_a_folder_whose_types_differ(cli, save, model):
         (NEW, "link.csv", "also an input"),
         (NEW, "m.json", "also an input"),
         (NEW, "out.xls", "the formats are"),
+        (NEW, "out.csv.bz2", "the formats are"),
+        (NEW, "out.parquet.gz", "the formats are"),
     ],
 )
 def test_a_failure_changes_no_file(cli, save, model, monkeypatch, content, output, message):

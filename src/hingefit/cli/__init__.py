@@ -13,4 +13,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # an old terminal may lack ² or a user's script
-    app(prog_name="hingefit")
+    try:
+        app(prog_name="hingefit")
+    finally:
+        gc.freeze()  # or the interpreter would search all those objects for garbage as it exits

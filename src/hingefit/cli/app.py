@@ -55,7 +55,7 @@ def fit(
     """Fit a model to a table and print it."""
     from hingefit.cli.fit import run
 
-    run(data, roles, settings, reading, output, as_json, resources, report, full)
+    run(data, roles, settings, reading, resources, output=output, page=report, as_json=as_json, full=full)
 
 
 @app.command(cls=Sectioned)
@@ -79,13 +79,13 @@ def predict(
     interval: Interval = None,
     reading: ReadOptions,
     memory_limit: Annotated[
-        str | None, Option(metavar="SIZE", help="Has no effect: predict holds one batch of rows at a time.")
+        str | None, Option(metavar="SIZE", help="As for fit. Predicting holds at most a quarter of it.")
     ] = None,
 ) -> None:
     """Write a table's rows with a prediction for each."""
     from hingefit.cli.predict import run
 
-    run(model, data, reading, output, interval)
+    run(model, data, reading, output, interval, memory_limit)
 
 
 @app.command()

@@ -8,7 +8,7 @@ from hingefit.cli.options import Compared
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.table import open_table
-from hingefit.cli.terminal import json_result, note, result, watching
+from hingefit.cli.terminal import json_text, note, result, watching
 from hingefit.cli.training import read_training
 from hingefit.errors import InputError
 
@@ -20,7 +20,7 @@ def run(data: Path, roles: Compared, reading: ReadOptions, as_json: bool) -> Non
             "compare takes no --loss, --quantile or --exposure, since most of its models fit only squared error. "
             "fit takes them, and gives a held-out score."
         )
-    with open_table(data, reading, roles.categorical) as table:
+    with open_table(data, reading, roles.categorical, wanted=roles.wanted) as table:
         training = read_training(table, roles).usable(gaps=True)
         table.release()
     note(*table.notes, training.describe(table.label))
@@ -30,11 +30,11 @@ def run(data: Path, roles: Compared, reading: ReadOptions, as_json: bool) -> Non
         options = {"classify": training.classify, "weight_kind": roles.weight_kind or "precision"}
         found = hingefit.compare(training.X, training.y, training.w, **options, **training.order)
 
-    kind = "time" if training.time else "group" if training.group else "random"
+    kind = training.held_out
     if as_json:
         models = [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
         read = {"target": training.targets[0], "rows": len(training.data), "columns": training.kinds}
-        json_result(read | {"held_out": kind, "folds": found.folds, "leaks": leaks, "models": models})
+        result(json_text(read | {"held_out": kind, "folds": found.folds, "leaks": leaks, "models": models}))
     else:
         result(f"Held out: {HELD_OUT[kind].format(quoted(training.time or training.group))}\n\n{found}")
     if kind == "random" and "date" in training.kinds.values():

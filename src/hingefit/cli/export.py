@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from hingefit.cli import saved
+from hingefit.cli.outputs import check_output, file_or_none, names_a_table
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.terminal import note, plain
 from hingefit.errors import InputError
@@ -16,11 +17,15 @@ def run(
     model: Path, format: str | None, output: Path | None, dialect: str | None, level: float | None, digits: int | None
 ) -> None:
     """Print the export, or write it to `output`, whose ending may stand for the format."""
-    format = format.lower() if format else ENDINGS.get(output.suffix.lower()) if output else None
+    output = file_or_none(output)
+    implied = ENDINGS.get(output.suffix.lower()) if output else None
+    format = format.lower() if format else implied
     if not format:
         raise InputError(f"Say which format with --to: {', '.join(ENDINGS.values())}.")
     if output:
-        saved.check_output(output, model)
+        check_output(output, model)
+        if names_a_table(output) and implied != format and format in ENDINGS.values():
+            raise InputError(f"{quoted(output)} is a name for a table, not for the {format} export. Choose another.")
     elif format in BINARY:
         raise InputError(f"The {format} format is not text. Name a file for it, such as --output {BINARY[format]}.")
     fitted = saved.load(model)

@@ -11,10 +11,11 @@ from hingefit.cli.held_out import has_other_loss, held_out_scores, leak_notes, s
 from hingefit.cli.large import open_training
 from hingefit.cli.models import as_options, choose_estimator
 from hingefit.cli.options import Resources, Roles, Settings
-from hingefit.cli.report import check_report, write_report
+from hingefit.cli.outputs import check_model_output, check_report_output
+from hingefit.cli.report import write_report
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
-from hingefit.cli.terminal import json_result, note, result, watching
+from hingefit.cli.terminal import json_text, note, result, watching
 from hingefit.cli.training import Training
 from hingefit.errors import InputError
 from hingefit.estimators.examples import tuning_folds
@@ -29,17 +30,18 @@ def run(
     roles: Roles,
     settings: Settings,
     reading: ReadOptions,
-    output: Path | None,
-    as_json: bool,
     resources: Resources,
+    *,
+    output: Path | None,
     page: Path | None,
+    as_json: bool,
     full: bool,
 ) -> None:
     """Say what was read, fit, save, and print the model."""
     if output:
-        saved.check_model_output(output, data)
+        check_model_output(output, data)
     if page:
-        check_report(page, data, *[output] if output else [])
+        check_report_output(page, data, output)
 
     with open_training(data, roles, reading, resources) as (everything, label), watching():
         estimator = choose_estimator(settings, everything)
@@ -56,21 +58,18 @@ def run(
         except InputError as error:
             raise InputError(as_options(str(error))) from None
         scores = held_out_scores(estimator, training, ranked=bool(ranking))
-        found = {"held_out": scores, "leaks": leaks} | ({"ranking": ranking} if ranking else {})
-        report = _as_json(estimator, training, settings) | found if as_json else None
-        summary = None if as_json else estimator.summary(full=full)
+        if as_json:
+            found = {"held_out": scores, "leaks": leaks} | ({"ranking": ranking} if ranking else {})
+            text = json_text(_as_json(estimator, training, settings) | found)
+        else:
+            sections = [_ranking_table(ranking), str(estimator.summary(full=full)), score_table(scores)]
+            text = "\n\n".join(filter(None, sections))
         if page:
             write_report(estimator, training, page)
 
     if output:
         saved.save(estimator, reading, output, weights=training.weights, time=training.time, group=training.group)
-    if report:
-        json_result(report)
-    else:
-        rows = [[name, f"{r2:.4f}"] for name, r2 in ranking.items()][:RANKED]
-        result(f"{Table(['Predictor alone', 'Held-out R²'], rows).text()}\n\n" * bool(rows) + str(summary))
-        if table := score_table(scores):
-            result(f"\n{table}")
+    result(text)
     if output:
         note(f"Saved the model to {quoted(output)}.")
 
@@ -82,6 +81,11 @@ def _rank(training: Training, estimator: Any) -> dict[str, float]:
         training.X, training.y, training.w, cv=cv, groups=groups, weight_kind=estimator.weight_kind
     )
     return dict(zip(ranking["column"].tolist(), ranking["r2"].tolist(), strict=True))
+
+
+def _ranking_table(ranking: dict[str, float]) -> str:
+    rows = [[name, f"{r2:.4f}"] for name, r2 in ranking.items()]
+    return Table(["Predictor alone", "Held-out R²"], rows[:RANKED]).text() if rows else ""
 
 
 def _as_json(estimator: Any, training: Training, settings: Settings) -> dict[str, Any]:

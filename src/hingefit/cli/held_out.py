@@ -37,7 +37,7 @@ def held_out_scores(estimator: Any, training: Training, ranked: bool) -> HeldOut
         return validate(fresh, rows.X, rows.y, rows.w, **folds) | {"used_for_tuning": ranked}
 
     if name := training.time or training.group:
-        return {"time" if training.time else "group": {"column": name} | score(**training.order)}
+        return {training.held_out: {"column": name} | score(**training.order)}
     scores = _from_tuning(estimator, training)
     if not (dates := [name for name, kind in training.kinds.items() if kind == "date"]):
         return scores

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from hingefit.cli.options import Resources, Roles
-from hingefit.cli.resources import connected, memory_budget
+from hingefit.cli.resources import connected, memory_budget, room_for_cells
 from hingefit.cli.tables.columns import ColumnReader
 from hingefit.cli.tables.excerpt import ExcerptBuilder
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_excerpt, serial_date_note
-from hingefit.cli.tables.table import HELD_BYTES, Table, open_table
+from hingefit.cli.tables.table import Table, open_table
 from hingefit.cli.terminal import note
-from hingefit.cli.training import Training, check_weights, choose_columns, read_training
+from hingefit.cli.training import Training, check_weights, choose_columns, read_columns
 from hingefit.data.batches import Batches
 from hingefit.errors import InputError
 
@@ -34,15 +34,15 @@ def open_training(
     budget = memory_budget(resources.memory_limit)
     with (
         connected(resources.scheduler) as client,
-        open_table(data, reading, roles.categorical, min(HELD_BYTES, budget // 4)) as table,
+        open_table(data, reading, roles.categorical, room_for_cells(budget), roles.wanted) as table,
     ):
         columns, blank = choose_columns(table, roles)
         if client is None and table.rows * (CELL_BYTES * len(columns) + ROW_BYTES) <= budget:
-            training = read_training(table, roles)
+            training = read_columns(table, columns, blank)
             table.release()
         elif blank.time or blank.group:
             cause = "it cannot be used with --scheduler" if client else "these need more than --memory-limit allows"
-            raise InputError(f"--{'time' if blank.time else 'group'} needs all rows in memory, and {cause}.")
+            raise InputError(f"--{blank.held_out} needs all rows in memory, and {cause}.")
         else:
             training = _stream(table, columns, blank, client)
             if client is None:
@@ -88,15 +88,20 @@ class StreamedTraining(Training):
         return self._replace(data=data, rows_left_out=self.rows_left_out | left_out)
 
     def r2(self, estimator: Any) -> float:
+        """Merges each batch's weight, mean, sum of squares about that mean, and RSS."""
         parts, origin = [], None
         for batch in self._batches():
-            if len(y := np.column_stack(batch.y.columns)):
-                origin = y[0] if origin is None else origin  # so that a constant has exactly no variance
-                w = np.ones(len(y)) if batch.w is None else batch.w
-                mean, errors = np.average(y - origin, 0, w), y - estimator.predict(batch.X).reshape(y.shape)
-                parts.append((np.full(len(mean), w.sum()), mean, w @ (y - origin - mean) ** 2, w @ errors**2))
+            if not len(batch.data):
+                continue
+            y = np.column_stack(batch.y.columns)
+            w = np.ones(len(y)) if batch.w is None else batch.w
+            errors = y - estimator.predict(batch.X).reshape(y.shape)
+            origin = y[0] if origin is None else origin  # so that a constant has exactly no variance
+            mean = np.average(y - origin, axis=0, weights=w)
+            parts.append((np.full(len(mean), w.sum()), mean, w @ (y - origin - mean) ** 2, w @ errors**2))
         weights, means, within, rss = np.array(parts).swapaxes(0, 1)
-        tss = (within + weights * (means - np.average(means, 0, weights)) ** 2).sum(axis=0)
+        between = weights * (means - np.average(means, axis=0, weights=weights)) ** 2
+        tss = (within + between).sum(axis=0)
         return float(np.mean(1 - rss.sum(axis=0) / tss)) if tss.all() else np.nan
 
     def leaks(self) -> dict[str, list[str]]:
@@ -109,7 +114,7 @@ class StreamedTraining(Training):
 
 
 def _stream(table: Table, columns: Sequence[ColumnReader], blank: Training, client: Any) -> Training:
-    """Makes the checks of `read_training` in one pass."""
+    """Makes the checks of `read_columns` in one pass."""
 
     def read() -> Iterator[pa.Table]:
         return map(pa.table, table.batches(columns))

@@ -15,6 +15,12 @@ from hingefit.errors import InputError
 
 Find = Callable[[str], str]
 
+ESTIMATORS = {
+    "mars": "MARSRegressorCV",
+    "bagged": "BaggedMARSRegressor",
+    "linear": "MultipleLinearRegression",
+    "simple": "SimpleLinearRegression",
+}
 # Options that their parameters spell otherwise.
 PARAMETERS = {
     "no_intercept": "fit_intercept",
@@ -70,16 +76,16 @@ def _estimator(settings: Settings, training: Training, untuned: list[str]) -> tu
     model = settings.model
     if training.classify and model != "mars":
         raise InputError(f"The target {listing(training.targets)} is read as classes, which only --model mars fits.")
-    if model == "mars":
-        name = ("MARSClassifier" if training.classify else "MARSRegressor") + "CV" * (not untuned)
-        detail = f" with {_flag(untuned[0])}, which is not tuned" if untuned else ""
+    description = "a classifier" if training.classify else f"--model {model}"
+    if model == "mars" and untuned:
+        name = "MARSClassifier" if training.classify else "MARSRegressor"
+        description += f" with {_flag(untuned[0])}, which is not tuned"
     elif model == "polynomial":
-        name = "PolynomialRegression" + "CV" * (not settings.degree)
-        detail = f" {'with' if settings.degree else 'without'} --degree"
+        name = "PolynomialRegression" if settings.degree else "PolynomialRegressionCV"
+        description += " with --degree" if settings.degree else " without --degree"
     else:
-        names = {"bagged": "BaggedMARS", "linear": "MultipleLinear", "simple": "SimpleLinear"}
-        name, detail = names[model] + ("Regressor" if model == "bagged" else "Regression"), ""
-    return getattr(hingefit, name)(), ("a classifier" if training.classify else f"--model {model}") + detail
+        name = "MARSClassifierCV" if training.classify else ESTIMATORS[model]
+    return getattr(hingefit, name)(), description
 
 
 def _flag(option: str) -> str:

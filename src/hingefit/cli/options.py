@@ -44,6 +44,12 @@ class Roles:
     time: Time = None
     group: Group = None
 
+    @property
+    def wanted(self) -> list[str] | None:
+        """The columns that a fit reads, or None if it may read any."""
+        others = filter(None, (self.weights, self.exposure, self.time, self.group))
+        return [*self.target, *self.feature, *others] if self.feature else None
+
 
 @dataclass(frozen=True)
 class Compared(Roles):

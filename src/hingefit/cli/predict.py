@@ -7,43 +7,52 @@ from pathlib import Path
 import pyarrow as pa
 
 from hingefit.cli import saved
-from hingefit.cli.predictor import Predictor
+from hingefit.cli.outputs import check_output, file_or_none
+from hingefit.cli.predictor import Predictor, used_columns
+from hingefit.cli.resources import memory_budget, room_for_cells
 from hingefit.cli.tables.names import folded, quoted
 from hingefit.cli.tables.options import ReadOptions
-from hingefit.cli.tables.table import open_table
+from hingefit.cli.tables.table import Table, open_table
 from hingefit.cli.tables.write import as_text, write_table, writer_for
 from hingefit.cli.terminal import note, watching
 from hingefit.wording import counted
 
 
-def run(model: Path, data: Path, reading: ReadOptions, output: Path | None, level: float | None) -> None:
+def run(
+    model: Path, data: Path, reading: ReadOptions, output: Path | None, level: float | None, memory_limit: str | None
+) -> None:
     """Write the table's own cells, then the predictions, then a column of remarks if any row has one."""
-    output = None if str(output) == "-" else output
-    if output:
-        saved.check_output(output, model, data)
+    if output := file_or_none(output):
+        check_output(output, model, data)
         writer_for(output)
     fitted = saved.load(model)
-    with open_table(data, fitted.reading(reading), hold=0) as table:
+    wanted = [column.name for column in used_columns(fitted.estimator.model_, level)]
+    hold = room_for_cells(memory_budget(memory_limit))
+    with open_table(data, fitted.reading(reading), hold=hold, wanted=wanted) as table, watching():
         note(*table.notes)
         predictor = Predictor(fitted.estimator, table, level)
         marked = predictor.has_remarks()
-        added = [_unused(name, table.names) for name in predictor.names + ["remark"] * marked]
-        source = table.source
-        kept = {j: len(source.types(j)) > 1 for j, name in enumerate(source.names) if name in table.names}
-
-        header = [source.header[j] if j == 0 and reading.header else source.names[j] for j in kept]
-
-        def batches() -> Iterator[list[pa.Array]]:
-            for cells in source.cells():
-                predictions, remarks = predictor.predict(cells)
-                columns = [as_text(cells.columns[j]) if mixed else cells.columns[j] for j, mixed in kept.items()]
-                yield columns + predictor.columns(predictions) + [remarks] * marked
-
-        with watching():
-            write_table(output, header + added, batches())
+        table.release()
+        added = [*predictor.names, "remark"] if marked else predictor.names
+        header = list(table.names)
+        if reading.header and header[0] == table.source.names[0]:
+            header[0] = table.source.header[0]  # row names stay unnamed
+        header += [_unused(name, table.names) for name in added]
+        write_table(output, header, _batches(table, predictor, marked))
     note(*predictor.notes())
     if output:
         note(f"Wrote {counted(table.rows, 'row')} to {quoted(output)}.")
+
+
+def _batches(table: Table, predictor: Predictor, marked: bool) -> Iterator[list[pa.Array]]:
+    source, kept = table.source, set(table.names)
+    positions = [j for j, name in enumerate(source.names) if name in kept]
+    mixed = {j for j in positions if len(source.types(j)) > 1}  # between the files of a folder
+    for cells in source.cells():
+        predictions, remarks = predictor.predict(cells)
+        columns = [as_text(cells.columns[j]) if j in mixed else cells.columns[j] for j in positions]
+        columns += predictor.columns(predictions)
+        yield [*columns, remarks] if marked else columns
 
 
 def _unused(name: str, taken: list[str]) -> str:

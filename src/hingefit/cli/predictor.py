@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hingefit.cli.tables.cells import Cells, Mask
 from hingefit.cli.tables.columns import TYPES
@@ -13,11 +14,32 @@ from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.table import Table
 from hingefit.data.column import Column, Floats, label
 from hingefit.data.frame import read_frame
+from hingefit.errors import InputError
 from hingefit.estimators.base import check_level
-from hingefit.model.model import ConformalIntervals
+from hingefit.model.model import ConformalIntervals, Model
 from hingefit.wording import counted
 
 NO_PREDICTION = "no prediction, since this model has no rule for that"
+FAR = 5  # times the training range: nearer values may be real ones beyond it
+
+
+def used_columns(model: Model, level: float | None = None) -> list[Column]:
+    """Those that predictions need, with intervals at `level` if it is given."""
+    used = set(model.used)
+    if level is not None:
+        check_level(model, level)
+        if isinstance(model.intervals, ConformalIntervals):
+            used.update(model.intervals.spread.used)
+    return [column for j, column in enumerate(model.columns) if j in used]
+
+
+class Doubt(NamedTuple):
+    """One way in which some rows of a batch are unlike training."""
+
+    position: int  # of the column in the file
+    remark: str
+    outcome: str
+    rows: Mask
 
 
 class Predictor:
@@ -25,13 +47,9 @@ class Predictor:
 
     def __init__(self, estimator: Any, table: Table, level: float | None = None) -> None:
         self._estimator, self._table, self._level = estimator, table, level
-        self._model = model = estimator.model_
-        used = set(model.used)
-        if level is not None:
-            check_level(model, level)
-            used |= set(model.intervals.spread.used) if isinstance(model.intervals, ConformalIntervals) else set()
-        self._used: list[Column] = [column for j, column in enumerate(model.columns) if j in used]
-        self._columns = list(map(table.as_trained, self._used))
+        self._model: Model = estimator.model_
+        self._used = used_columns(self._model, level)
+        self.readers = list(map(table.as_trained, self._used))
         self._remarks: dict[tuple[str, str], tuple[int, str]] = {}  # (remark, outcome) to (rows, first of them)
 
     @property
@@ -45,7 +63,7 @@ class Predictor:
 
     def has_remarks(self) -> bool:
         """Whether any row of the table will get a remark."""
-        return any(any(self._doubts(batch)) for batch in self._table.batches(self._columns))
+        return any(any(self._doubts(batch)) for batch in self._table.batches(self.readers))
 
     def columns(self, predictions: Floats) -> list[pa.Array]:
         """Predictions as they are written."""
@@ -58,23 +76,20 @@ class Predictor:
 
     def predict(self, cells: Cells) -> tuple[Floats, pa.Array]:
         """The (rows, names) predictions, NaN where there is none, and each row's remarks. A class is its index."""
-        batch, size = self._table.typed(cells, self._columns), len(cells.numbers)
-        remarks, possible = np.full(size, "", dtype=object), np.ones(size, dtype=bool)
-        for j, remark, outcome, rows in self._doubts(batch):
-            remarks[rows] += np.where(remarks[rows] == "", remark, f"; {remark}").astype(object)
-            possible &= ~rows | (outcome != NO_PREDICTION)
-            row = int(rows.argmax())
-            cell = cells.columns[self._columns[j].position][row]
-            first = f"{quoted(cell)} in " * cell.is_valid + cells.where(row)
-            count, first = self._remarks.get((remark, outcome), (0, first))
-            self._remarks[remark, outcome] = (count + int(rows.sum()), first)
+        batch, size = self._table.typed(cells, self.readers), len(cells.numbers)
+        doubts = list(self._doubts(batch))
+        possible = np.ones(size, dtype=bool)
+        for doubt in doubts:
+            self._count(doubt, cells)
+            if doubt.outcome == NO_PREDICTION:
+                possible &= ~doubt.rows
 
         predictions = np.full((size, len(self.names)), np.nan)
         if possible.any():
             given = dict(zip(batch.schema.names, batch.columns, strict=True))
             X = pa.table({c.name: given.get(c.name, pa.nulls(size, TYPES[c.kind])) for c in self._model.columns})
             predictions[possible] = self._run(X if possible.all() else X.filter(possible))
-        return predictions, pa.array(remarks, pa.string(), mask=remarks == "")
+        return predictions, _joined_remarks(doubts, size)
 
     def notes(self) -> list[str]:
         """One line for each kind of remark so far."""
@@ -82,6 +97,12 @@ class Predictor:
             f"{counted(count, 'row')} with {remark} (first: {first}): {outcome}."
             for (remark, outcome), (count, first) in self._remarks.items()
         ]
+
+    def _count(self, doubt: Doubt, cells: Cells) -> None:
+        row, column = int(doubt.rows.argmax()), cells.columns[doubt.position]
+        first = str(cells.example(column, row)) if column[row].is_valid else cells.where(row)
+        count, first = self._remarks.get((doubt.remark, doubt.outcome), (0, first))
+        self._remarks[doubt.remark, doubt.outcome] = (count + int(doubt.rows.sum()), first)
 
     def _run(self, X: pa.Table) -> Floats:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the remarks say it, by the file's lines
@@ -93,13 +114,14 @@ class Predictor:
                 columns.append(self._estimator.predict_interval(X, self._level).reshape(len(X), -1, 2))
         return np.concatenate(columns, axis=2).reshape(len(X), -1)
 
-    def _doubts(self, batch: pa.RecordBatch) -> Iterator[tuple[int, str, str, Mask]]:
-        """For each way in which some rows are unlike training: the column, a remark, its outcome, and the rows."""
+    def _doubts(self, batch: pa.RecordBatch) -> Iterator[Doubt]:
         if not self._used:
             return
         frame = read_frame(pa.table(batch)).encode(self._used)
-        for j, column in enumerate(self._used):
+        for j, (column, reader) in enumerate(zip(self._used, self.readers, strict=True)):
             x, gap = frame.vector(j).values, np.asarray(batch[j].is_null())
+            if reader.percent:
+                _check_percentages(column, x[~gap])
             stand_in = NO_PREDICTION if column.fill is None else f"used {quoted(column.show(column.fill))} instead"
             found = [(f"no {column.name}", stand_in, gap & (not column.gaps))]
             if column.kind == "category":
@@ -109,4 +131,24 @@ class Predictor:
             else:
                 span = f"predicted beyond the training range, {column.show(column.low)} to {column.show(column.high)}"
                 found.append((f"{column.name} out of range", span, (x < column.low) | (x > column.high)))
-            yield from ((j, remark, outcome, rows) for remark, outcome, rows in found if rows.any())
+            yield from (Doubt(reader.position, remark, outcome, rows) for remark, outcome, rows in found if rows.any())
+
+
+def _check_percentages(column: Column, x: Floats) -> None:
+    """A workbook stores 35% as 0.35, and the CSV that is saved from it reads as 35."""
+    reach = max(abs(column.low), abs(column.high))
+    if 0 < reach <= 1 and np.count_nonzero(abs(x) > FAR * reach) > len(x) / 2:
+        raise InputError(
+            f"Column {quoted(column.name)} holds percentages, where 35% is read as 35, but in training it ran from "
+            f"{column.show(column.low)} to {column.show(column.high)}. Write it as in training."
+        )
+
+
+def _joined_remarks(doubts: list[Doubt], size: int) -> pa.Array:
+    """For each row, its remarks or null."""
+    remarks = pa.nulls(size, pa.string())
+    for doubt in doubts:
+        rows = pa.array(doubt.rows)
+        joined = pc.binary_join_element_wise(remarks.filter(rows), doubt.remark, "; ").fill_null(doubt.remark)
+        remarks = pc.replace_with_mask(remarks, rows, joined)
+    return remarks

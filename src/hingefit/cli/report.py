@@ -12,8 +12,9 @@ from sklearn.utils import get_tags
 from hingefit.cli import saved
 from hingefit.cli.large import CELL_BYTES, Stream
 from hingefit.cli.options import Reporting
+from hingefit.cli.outputs import check_report_output
 from hingefit.cli.resources import memory_budget
-from hingefit.cli.tables.columns import TYPES
+from hingefit.cli.tables.columns import TYPES, ColumnReader
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_suspects
@@ -30,7 +31,7 @@ SAMPLED = 50_000  # rows of a table that does not fit in memory
 
 def run(model: Path, data: Path, output: Path, options: Reporting, reading: ReadOptions) -> None:
     """Explain a saved model on the rows that have a target."""
-    check_report(output, model, data)
+    check_report_output(output, data, model)
     fitted = saved.load(model)
     estimator = fitted.estimator
     if options.target and (count := len(estimator.model_.targets)) > 1:
@@ -42,15 +43,6 @@ def run(model: Path, data: Path, output: Path, options: Reporting, reading: Read
             raise InputError(f"No row of {table.label} has {quoted(rows.targets[0])} and all that the model needs.")
         note(*table.notes, rows.describe(table.label))
         write_report(estimator, rows, output, title=options.title, resamples=options.resamples)
-
-
-def check_report(output: Path, *inputs: Path) -> None:
-    """Any other ending is more likely a slip than a wish to lose that file."""
-    saved.check_output(output, *inputs)
-    if any(output.resolve() == other.resolve() for other in inputs):
-        raise InputError(f"The model and the report cannot both be written to {quoted(output)}.")
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page. Give it a name such as report.html, not {quoted(output)}.")
 
 
 def write_report(estimator: Any, rows: Training, output: Path, **options: Any) -> None:
@@ -76,7 +68,10 @@ def _read(table: Table, model: Model, options: Reporting) -> Training:
     columns = [*targets, *map(table.as_trained, known)]
     columns += [table.column(options.weights, "number")] if options.weights else []
     columns += order_columns(table, options.time, options.group)
-    columns = list({column.name: column for column in reversed(columns)}.values())[::-1]
+    by_name: dict[str, ColumnReader] = {}
+    for reader in columns:
+        by_name.setdefault(reader.name, reader)  # a predictor that is also the group is read as a predictor
+    columns = list(by_name.values())
     if table.rows * CELL_BYTES * len(columns) > memory_budget(None):
         data = _sample(map(pa.table, table.batches(columns)), table.rows)
     else:

@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 
 from hingefit.cli.tables.names import quoted
+from hingefit.cli.tables.table import HELD_BYTES
 from hingefit.errors import InputError
 
 SIZE = re.compile(r"(?i)\s*(\d*\.?\d+)\s*([kmgt])(i?)b?\s*")
@@ -28,6 +29,11 @@ def memory_budget(limit: str | None) -> int:
         raise InputError(f"--memory-limit takes a size such as 500MB or 4GB, and not {quoted(limit)}.")
     number, prefix, binary = match.groups()
     return int(float(number) * (1024 if binary else 1000) ** (1 + "kmgt".index(prefix.lower())))
+
+
+def room_for_cells(budget: int) -> int:
+    """The bytes of a budget that may hold a table's cells between passes."""
+    return min(HELD_BYTES, budget // 4)
 
 
 @contextmanager

@@ -1,18 +1,16 @@
-"""The files that commands write. A model's file also remembers its table's codes for a gap, and some columns."""
+"""A model's file, in which the command line also keeps its table's codes for a gap and the roles of some columns."""
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hingefit.cli.outputs import names_a_table
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.errors import InputError
 from hingefit.estimators import base
-from hingefit.files import replacing
 from hingefit.model.storage import read_document, write_document
-
-TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls")
 
 
 class Saved(NamedTuple):
@@ -37,7 +35,7 @@ def save(estimator: Any, options: ReadOptions, path: Path, **roles: str | None) 
 
 def load(path: Path) -> Saved:
     """Read a file that `save` or the library wrote."""
-    if path.name.lower().endswith(TABLE_ENDINGS):
+    if names_a_table(path):
         raise InputError(f"{quoted(path)} is a table where a model is expected. Name the model first, then the data.")
     if not path.is_file():
         raise InputError(
@@ -45,23 +43,3 @@ def load(path: Path) -> Saved:
         )
     estimator, document = base.load(path), read_document(path)
     return Saved(estimator, [str(value) for value in document.get("na", [])], document.get("roles", {}))
-
-
-def check_model_output(output: Path, data: Path) -> None:
-    """As `check_output`. A table's name is refused too, since it is more likely a slip than a wish to lose it."""
-    check_output(output, data)
-    if output.name.lower().endswith(TABLE_ENDINGS) or str(output) == "-":
-        raise InputError(f"--output saves the model, as JSON. Give it a name such as model.json, not {quoted(output)}.")
-
-
-def check_output(output: Path, *inputs: Path) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace or join an input."""
-    for given in inputs:
-        source = Path("/dev/stdin") if str(given) == "-" else given
-        if source.is_file() and output.exists() and output.samefile(source):
-            raise InputError(f"The output {quoted(output)} is also an input of this command. Choose another name.")
-        if source.resolve() in output.resolve().parents and output.name.lower().endswith(TABLE_ENDINGS):
-            raise InputError(f"The output {quoted(output)} is inside the input folder. Write it elsewhere.")
-    if output.is_dir() or not output.resolve().parent.is_dir():
-        with replacing(output):  # which says what is wrong
-            pass

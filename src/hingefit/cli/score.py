@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from hingefit.cli import saved
-from hingefit.cli.predictor import Predictor
+from hingefit.cli.predictor import Predictor, used_columns
+from hingefit.cli.resources import memory_budget, room_for_cells
 from hingefit.cli.tables.columns import ColumnReader
 from hingefit.cli.tables.names import listing, quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.cli.tables.suspects import check_suspects
 from hingefit.cli.tables.table import Table, open_table
-from hingefit.cli.terminal import json_result, note, result, watching
+from hingefit.cli.terminal import json_text, note, result, watching
 from hingefit.cli.training import check_weights
 from hingefit.data.column import Floats, label
 from hingefit.data.frame import read_frame
@@ -46,7 +47,9 @@ def run(
     if len(names) != len(own.targets):
         raise InputError(f"The model predicts {listing(own.targets)}. Give one --target for each, in that order.")
     exposure = None if own.exposure is None else own.columns[own.exposure].name
-    with open_table(data, fitted.reading(reading), hold=0) as table, watching():
+    needed = [*names, *filter(None, [weights]), *(column.name for column in used_columns(own))]
+    hold = room_for_cells(memory_budget(None))
+    with open_table(data, fitted.reading(reading), hold=hold, wanted=needed) as table, watching():
         note(*table.notes)
         columns = [_target(table, name, own) for name in names]
         known = table.read(columns + [table.column(name, "number") for name in (weights, exposure) if name])
@@ -54,7 +57,7 @@ def run(
         if weights:
             check_weights(table, weights, known[len(names)])
         predictor = Predictor(estimator, table)
-        predicted = np.concatenate([predictor.predict(cells)[0] for cells in table.source.cells()])
+        predicted = np.concatenate([predictor.predict(cells)[0] for cells in table.cells(predictor.readers)])
     note(*predictor.notes())
 
     y = _codes(known[0], names[0], own)[:, None] if own.classes else np.column_stack(known.columns[: len(names)])
@@ -69,18 +72,20 @@ def run(
     scores = _scores(estimator, y[scored], predicted[scored], w[scored], amounts)
     if math.isnan(scores["r2"]):
         note("R² is undefined, because the true values are all the same.")
-    if as_json:
-        json_result({"rows": int(scored.sum())} | scores)
-        return
-    rows = [("Rows", f"{scored.sum():,}"), *figures(scores, 6).items()]
-    for name, each in scores.get("targets", {}).items():
-        rows += [(f"{heading} of {name}", text) for heading, text in figures(each, 6).items()]
-    result(document.Table([], rows, "<<").text())
+    rows = int(scored.sum())
+    result(json_text({"rows": rows} | scores) if as_json else _as_text(rows, scores))
 
 
 def figures(scores: dict[str, Any], digits: int = 4) -> dict[str, str]:
     """Scores as text, under their headings."""
     return {heading: document.number(scores[key], digits) for key, heading in HEADINGS.items() if key in scores}
+
+
+def _as_text(rows: int, scores: dict[str, Any]) -> str:
+    lines = [("Rows", f"{rows:,}"), *figures(scores, 6).items()]
+    for name, each in scores.get("targets", {}).items():
+        lines += [(f"{heading} of {name}", text) for heading, text in figures(each, 6).items()]
+    return document.Table([], lines, "<<").text()
 
 
 def _scores(estimator: Any, y: Floats, predicted: Floats, w: Floats, exposure: Floats | None) -> dict[str, Any]:

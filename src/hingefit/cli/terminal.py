@@ -31,8 +31,8 @@ def result(text: str) -> None:
     print(plain(text))
 
 
-def json_result(report: dict[str, Any]) -> None:
-    """Print strict JSON, in which an undefined figure is null."""
+def json_text(report: dict[str, Any]) -> str:
+    """Strict JSON, in which an undefined figure is null."""
 
     def strict(value: Any) -> Any:
         if isinstance(value, dict):
@@ -41,7 +41,7 @@ def json_result(report: dict[str, Any]) -> None:
             return list(map(strict, value))
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    print(json.dumps(strict(report), indent=2, allow_nan=False))
+    return json.dumps(strict(report), indent=2, allow_nan=False)
 
 
 def note(*texts: str) -> None:

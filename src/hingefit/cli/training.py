@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from hingefit.cli.options import Roles
 from hingefit.cli.tables.columns import ColumnReader
+from hingefit.cli.tables.header import is_value
 from hingefit.cli.tables.names import listing, quoted
 from hingefit.cli.tables.suspects import check_suspects, serial_date_note
 from hingefit.cli.tables.table import Table
@@ -50,6 +51,13 @@ class Training(NamedTuple):
     def order(self) -> dict[str, Any]:
         """The library's argument `time` or `groups`, if either was named."""
         return {key: self.data[name] for key, name in [("time", self.time), ("groups", self.group)] if name}
+
+    @property
+    def held_out(self) -> str:
+        """How rows are held out: "time", "group" or "random"."""
+        if self.time:
+            return "time"
+        return "group" if self.group else "random"
 
     def with_only(self, predictor: str) -> "Training":
         """With one of the predictors."""
@@ -99,7 +107,11 @@ class Training(NamedTuple):
 
 def read_training(table: Table, roles: Roles) -> Training:
     """All rows of the target, the weights and the predictors."""
-    columns, blank = choose_columns(table, roles)
+    return read_columns(table, *choose_columns(table, roles))
+
+
+def read_columns(table: Table, columns: list[ColumnReader], blank: Training) -> Training:
+    """Gives the result of `choose_columns` its data, and checks that."""
     data = table.read(columns)
     check_suspects(table, columns, data)
     table.notes.extend(filter(None, (serial_date_note(c, data[c.name]) for c in columns if c.name in blank.kinds)))
@@ -110,6 +122,7 @@ def read_training(table: Table, roles: Roles) -> Training:
 
 def choose_columns(table: Table, roles: Roles) -> tuple[list[ColumnReader], Training]:
     """The columns to read, and their roles as a `Training` that has no data yet."""
+    _check_codes_for_gaps(table)
     targets = tuple(dict.fromkeys(map(table.find, roles.target)))
     weights, exposure, time, group = (
         None if name is None else table.find(name) for name in (roles.weights, roles.exposure, roles.time, roles.group)
@@ -118,10 +131,12 @@ def choose_columns(table: Table, roles: Roles) -> tuple[list[ColumnReader], Trai
         if name in targets:
             raise InputError(f"{quoted(name)} cannot be both the target and the {role}.")
     outcomes, classify = _targets(table, roles, targets)
-    numbers = [table.column(name, "number") for name in (weights, exposure) if name is not None]
     names, left_out = _predictors(table, roles, targets, {weights, exposure, group})
-    predictors = [table.column(name) for name in names if name != exposure] + numbers[-1:] * bool(exposure)
-    columns = {column.name: column for column in outcomes + numbers + order_columns(table, time, group) + predictors}
+    predictors = [table.column(name) for name in names if name != exposure]
+    if exposure:
+        predictors.append(table.column(exposure, "number"))
+    others = [table.column(weights, "number")] if weights else []
+    columns = {column.name: column for column in outcomes + others + order_columns(table, time, group) + predictors}
     kinds: dict[str, str] = {column.name: column.kind for column in predictors}
     blank = Training(None, kinds, targets, weights, left_out, {}, classify, exposure, time, group)
     return list(columns.values()), blank
@@ -148,19 +163,22 @@ def check_weights(table: Table, name: str, weights: pa.ChunkedArray, first: int 
 def _targets(table: Table, roles: Roles, names: tuple[str, ...]) -> tuple[list[ColumnReader], bool]:
     """How to read the targets, and whether they are classes."""
     declared = set(map(table.find, roles.categorical))
-    columns = [table.column(name, None if name in declared or _is_text(table, name) else "number") for name in names]
+    # Among numbers, a word is more likely a slip than a class.
+    columns = [
+        table.column(name, None if name in declared or table.has_only_words(name) else "number") for name in names
+    ]
     classify = roles.classify or any(column.kind == "category" for column in columns)
     if classify and len(names) > 1:
         raise InputError(f"A classifier takes one target, and several targets must all be numbers: {listing(names)}.")
     return columns, classify
 
 
-def _is_text(table: Table, name: str) -> bool:
-    """Whether a column has words and no number. Among numbers, a word is more likely a slip than a class."""
-    if (column := table.column(name)).kind != "category":
-        return False
-    levels = {level for batch in table.batches([column]) for level in batch[0].dictionary.to_pylist() if level}
-    return bool(levels) and not any(table.numbers_in(list(levels), name, mark) for mark in ".,")
+def _check_codes_for_gaps(table: Table) -> None:
+    """A slip in the name of --na age=99 would leave the code among the data."""
+    for entry in table.options.na:
+        name, _, value = entry.rpartition("=")
+        if any(map(str.isalpha, name)) and is_value(value.strip()):
+            table.find(name)
 
 
 def _predictors(

@@ -1,14 +1,28 @@
 """A file as rows of cells, before anything is known of what they mean."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hingefit.cli.tables.names import quoted
+
 Mask = npt.NDArray[np.bool_]
+Batch = TypeVar("Batch")
+
+
+class Example(NamedTuple):
+    """A cell to show in a message."""
+
+    value: str
+    where: str
+
+    def __str__(self) -> str:
+        return f"{quoted(self.value)} in {self.where}"
 
 
 class Cells(NamedTuple):
@@ -22,6 +36,10 @@ class Cells(NamedTuple):
     def where(self, index: int) -> str:
         """Where the user finds a row."""
         return f"{self.unit} {self.numbers[index]} of {self.place}"
+
+    def example(self, column: pa.Array, index: int) -> Example:
+        """A filled cell of a column that has these rows."""
+        return Example(column[index : index + 1].cast(pa.string())[0].as_py(), self.where(index))
 
     def without_empty_rows(self) -> "Cells":
         """Rows with nothing in them are layout, except in a single column, where they are gaps."""
@@ -46,9 +64,28 @@ class Part(NamedTuple):
     sep: str | None = None
 
 
+def one_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The same batches, each made in another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
 def is_text(column: pa.Array) -> bool:
     """Whether the cells are as someone wrote them."""
     return bool(column.type == pa.string())
+
+
+def is_number(column: pa.Array) -> bool:
+    """Whether the file's own type for the cells is a kind of number."""
+    return any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
+
+
+def is_date(column: pa.Array) -> bool:
+    """Whether the file's own type for the cells is a date, with or without a time."""
+    return bool(pa.types.is_date(column.type) or pa.types.is_timestamp(column.type))
 
 
 def flags(condition: pa.Array, null: bool = False) -> Mask:
@@ -63,6 +100,8 @@ def present(column: pa.Array) -> Mask:
 
 def matching(text: pa.Array, pattern: str) -> Mask:
     """Which cells hold a match of the pattern."""
+    if text.null_count == len(text):  # which saves compiling the pattern
+        return np.zeros(len(text), dtype=bool)
     return flags(pc.match_substring_regex(text, pattern))
 
 

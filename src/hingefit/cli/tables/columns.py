@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.tables import dates, values
-from hingefit.cli.tables.cells import Cells, blanked, flags, is_text
+from hingefit.cli.tables.cells import Cells, blanked, flags, is_date, is_text
 from hingefit.cli.tables.names import quoted
 from hingefit.data.column import Kind
 from hingefit.errors import InputError
 
 TYPES = {"number": pa.float64(), "date": dates.TIMESTAMP, "category": pa.dictionary(pa.int32(), pa.string())}
+TO_TRUTH = [(b"1", "^1$", "True"), (b"0", "^0$", "False")]  # as databases save them
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class ColumnReader:
     codes: Collection[float] = ()  # numbers, or dates in microseconds, that stand for a gap
     spelling: str = ""  # the decimal mark of a number; the order or pattern of a date
     levels: Sequence[str] = ()  # a model's own spellings, which may come from a table that was not read here
+    percent: bool = False  # whether its numbers have that sign
 
     def read(self, cells: Cells) -> pa.Array:
         """The column's values in a batch, with null for a gap."""
@@ -35,7 +37,7 @@ class ColumnReader:
             return pa.nulls(len(column), TYPES[self.kind])
         if self.kind == "number":
             return self._numbers(column, cells)
-        if self.kind == "date" and not is_text(column):
+        if self.kind == "date" and is_date(column):
             return self._without_codes(column.cast(dates.TIMESTAMP, safe=False))
         # Text repeats, so each distinct cell is read once.
         encoded = column.cast(pa.string()).dictionary_encode()
@@ -45,6 +47,8 @@ class ColumnReader:
             return self._without_codes(dates.readings(text, pattern)[self.spelling]).take(encoded.indices)
         levels = values.trimmed(values.to_levels(text), self.gaps)
         if self.levels:
+            if set(self.levels) <= {"True", "False"}:
+                levels = values.rewritten(levels, TO_TRUTH)
             known = pa.array(self.levels, pa.string())
             exact, alike = pc.index_in(encoded.dictionary, known), pc.index_in(levels, self._known_as_read)
             levels = pc.coalesce(known.take(pc.coalesce(exact, alike)), levels)

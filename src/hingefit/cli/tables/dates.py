@@ -1,5 +1,6 @@
 """Text to dates. A time with a zone becomes UTC; one without is taken as it stands."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hingefit.cli.tables.cells import flags, present
+from hingefit.cli.tables.cells import blanked, flags, matching, present
 from hingefit.cli.tables.names import quoted
-from hingefit.cli.tables.values import try_cast
+from hingefit.cli.tables.values import Rewrite, normalised, rewritten, try_cast
 from hingefit.errors import InputError
 
 TIMESTAMP = pa.timestamp("us")
@@ -19,15 +20,23 @@ MONTHS = "january february march april may june july august september october no
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS.split(), 1) for length in (3, 4, None)}
 CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
 
+WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|day|time|when|month|(^|[ _])(at|on)$")  # of a column
+
 DATE = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"^(?:(?:{WEEKDAYS})[a-z]*,? )?"
     r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. ]+"
     r"(?P<second>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?P<third>\d{1,4})"
     r"(?:[t, ]+(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>am|pm)?"
     r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
-# A month stands for its first day.
-REWRITES = ((r"^(\d{4})[-/](\d\d)$", r"\1-\2-01"), (r"^(\d\d?[-/]|[a-z]{3,9}[-/., ]+)(\d{4})$", r"\2-\1-01"))
+TO_DATE: list[Rewrite] = [
+    (b"-/", r"^(\d{4})[-/](\d\d)$", r"\1-\2-01"),  # a month stands for its first day
+    (b"-/., ", r"^(\d\d?[-/]|[a-z]{3,9}[-/., ]+)(\d{4})$", r"\2-\1-01"),
+    (b"12", r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3"),
+    (b"aceou", r"^(\d\d?)([a-z]{3})(\d\d(?:\d\d)?)$", r"\1-\2-\3"),  # 05jan2024, of SAS and Stata
+    (b"m", r"([ap])\.m\.", r"\1m"),
+]
 
 
 def order_of(date_format: str) -> str:
@@ -43,7 +52,8 @@ def order_of(date_format: str) -> str:
             f"--date-format takes dmy, mdy, ymd or a pattern like %d/%m/%Y, not {quoted(date_format)}."
         ) from error
     letters = date_format.lower().replace("%b", "%m")
-    return "".join(sorted("ymd", key=lambda letter: letters.find(f"%{letter}")))
+    order = "".join(sorted("ymd", key=lambda letter: letters.find(f"%{letter}")))
+    return order if order in ORDERS else "ymd"
 
 
 def iso_dates(text: pa.Array) -> pa.Array | None:
@@ -59,10 +69,8 @@ def readings(text: pa.Array, pattern: str | None = None) -> dict[str, pa.Array]:
     if (dates := iso_dates(text)) is not None:
         found = dict.fromkeys(ORDERS, dates)
     else:
-        lower = pc.utf8_lower(text)
-        for short, full in REWRITES:
-            lower = pc.replace_substring_regex(lower, short, full)
-        found = _assemble(pc.extract_regex(lower, DATE))
+        lower = rewritten(pc.ascii_lower(normalised(text, "NFKC")), TO_DATE)
+        found = _assemble(pc.extract_regex(blanked(lower, ~matching(lower, DATE)), DATE))  # matching is the quicker
     if pattern:
         found[pattern] = pa.array([_by_pattern(value, pattern) for value in text.to_pylist()], TIMESTAMP)
     return found

@@ -1,7 +1,7 @@
 """Splitting CSV and its relatives into cells.
 
-Arrow splits a block of lines at once, but forgives a quote that never closes and cannot name a line. So any block
-that it rejects, or in which a cell spans lines, goes to Python's strict `csv` instead, which reads it or says why not.
+Arrow splits a block of lines at once, but forgives a quote that never closes and cannot name a line. So a block that
+it rejects, or whose quotes are in doubt, goes to Python's strict `csv` instead, which reads it or says why not.
 """
 
 import csv
@@ -16,19 +16,22 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from hingefit.cli.tables.cells import Cells, Part, characters
+from hingefit.cli.tables.cells import Cells, Part, characters, matching
 from hingefit.cli.tables.header import HEAD_ROWS, first_row, is_value, titles_note
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import MAX_CELL, ReadOptions
 from hingefit.cli.tables.text import SAMPLE, TextFile, encoding_of
+from hingefit.data.column import Ints
 from hingefit.errors import InputError
 from hingefit.wording import counted
 
 BLOCK = 1 << 23  # characters split at once
 SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be inside a cell
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "whitespace": " ", r"\s+": " "}
+OPEN_LINES = 1000  # by which a block grows to finish a cell in quotes
 FENCE = "```"  # around a table copied from Markdown
 
 
@@ -131,6 +134,8 @@ def _separator(lines: list[str], label: str) -> str:
     sep = max(SEPARATORS, key=agreement)
     sep = sep if agreement(sep) else ","
     split = rows(sep)
+    if _is_one_column_of_numbers(lines, split):
+        return ";"
     aligned = sum(_is_aligned(row) for row in split)
     if aligned and aligned >= len(split) / 2 and len(split[0][0].split()) > 1:
         raise InputError(
@@ -138,6 +143,14 @@ def _separator(lines: list[str], label: str) -> str:
             "Pass --sep space, with --no-header if the first line holds no names."
         )
     return sep
+
+
+def _is_one_column_of_numbers(lines: list[str], split: list[list[str]]) -> bool:
+    """Whether a lone name stands above numbers such as 2,5. A sheet saves them so if its separator is a semicolon."""
+    if not split or len(split[0]) > 1 or max(map(len, split)) != 2:
+        return False
+    _, *below = filter(None, map(str.strip, lines))
+    return all(map(is_value, below))
 
 
 def _is_aligned(row: list[str]) -> bool:
@@ -164,10 +177,30 @@ def _header(names: list[str], body: list[list[str]]) -> list[str]:
 def _next_block(stream: IO[str], lines: Iterator[str]) -> bytes:
     """Whole lines as UTF-8, without the blank ones at the end of the file. Decoding in pieces stays in the cache."""
     pieces = [stream.read(min(SAMPLE, BLOCK)).encode() for _ in range(0, BLOCK, SAMPLE)]
-    if ending := next(lines, ""):
-        return b"".join([*pieces, ending.encode(), b"" if ending.endswith(("\n", "\r")) else b"\n"])
+    quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
+    for number, line in enumerate(lines):
+        pieces.append(line.encode())
+        quotes += line.count('"')
+        if line.endswith(("\n", "\r")) and (quotes % 2 == 0 or number == OPEN_LINES):
+            return b"".join(pieces)
     block = b"".join(pieces).rstrip(b"\r\n")
     return block and block + b"\n"
+
+
+def _is_well_quoted(block: bytes, sep: str) -> bool:
+    """Whether each cell is wholly in quotes, or else starts with none."""
+    mark = re.escape(sep)
+    cell = rf'"(?:[^"]|"")*"| *(?:[^" \r\n{mark}][^\r\n{mark}]*)?'
+    return bool(matching(pa.array([block]), rf"\A(?:(?:{cell})[\r\n{mark}])*\z")[0])
+
+
+def _heights(columns: list[pa.Array], rows: int) -> Ints:
+    """How many lines each row spans."""
+    heights = np.ones(rows, dtype=np.int64)
+    for column in columns:
+        for ending, step in ("\n", 1), ("\r", 1), ("\r\n", -1):
+            heights += step * np.asarray(pc.count_substring(column, ending).fill_null(0))
+    return heights
 
 
 @dataclass(frozen=True)
@@ -189,6 +222,7 @@ class _Layout:
                 yield cells
 
     def _split_quickly(self, block: bytes, done: int) -> tuple[Cells, int] | None:
+        """The block's rows and the number of its last line, unless Arrow cannot be trusted with it."""
         quotes = b'"' in block
         if self.sep == " " or block[-8:].rstrip().endswith(FENCE.encode()):
             return None
@@ -197,7 +231,7 @@ class _Layout:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(block),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_CELL // 2),
-                pyarrow.csv.ParseOptions(delimiter=self.sep, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(delimiter=self.sep, ignore_empty_lines=False, newlines_in_values=quotes),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
@@ -208,9 +242,14 @@ class _Layout:
         except pa.ArrowInvalid:
             return None
         columns = [column.combine_chunks() for column in table.columns]
-        if quotes and any(b"\n" in text or b"\r" in text or b' "' in text for text in map(characters, columns)):
+        texts = list(map(characters, columns)) if quotes else []
+        spanning = [columns[j] for j, text in enumerate(texts) if b"\n" in text or b"\r" in text]
+        padded = any(b'"' in text and b' "' in text for text in texts)
+        if (spanning or padded) and not _is_well_quoted(block, self.sep):
             return None
-        return Cells(columns, done + 1 + np.arange(len(table)), self.text.label, "line"), done + len(table)
+        heights = _heights(spanning, len(table))
+        ends = done + np.cumsum(heights)
+        return Cells(columns, ends - heights + 1, self.text.label, "line"), int(ends[-1])
 
     def _split_strictly(self, block: bytes, rest: Iterator[str], done: int) -> tuple[Cells, int]:
         """The block's rows. If its last cell is still open, the lines that finish it come from `rest`."""

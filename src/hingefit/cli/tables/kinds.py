@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from hingefit.cli.tables import dates, values
 from hingefit.cli.tables.cells import matching
 from hingefit.cli.tables.names import quoted
-from hingefit.cli.tables.survey import Survey
+from hingefit.cli.tables.survey import WITH_UNIT, Survey
 from hingefit.data.column import Kind
 from hingefit.data.vector import MAX_LEVELS
 from hingefit.errors import InputError
 from hingefit.wording import counted
 
 FEW = 20  # distinct values that are plausibly levels whatever they look like
+MOST_UNITS = 4  # in one column, as in mg, g, kg and t
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.].*|index|row|rownames|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
 )
@@ -26,7 +27,7 @@ def kind_of(name: str, survey: Survey) -> Kind:
     counts, filled = survey.counts, survey.counts["filled"]
     if max((counts[reading] for reading in (*dates.ORDERS, *survey.spans)), default=0) > filled / 2:
         return "date"
-    if counts["unit"] > 0.9 * filled and (len(survey.levels) > FEW or matching(survey.levels, r"\d[.,]\d").any()):
+    if _has_units(survey):
         raise InputError(
             f"Column {quoted(name)} has a unit beside its numbers, as in {survey.examples['unit']}. "
             f"Remove the units, or pass --categorical or --drop {quoted(name)}."
@@ -34,6 +35,8 @@ def kind_of(name: str, survey: Survey) -> Kind:
     marked = any(counts[mark] for mark in ("point", "comma", "point?", "comma?"))
     if not counts["word"]:
         return "category" if (counts["code"] and not marked) or not filled else "number"
+    if not counts["number"]:
+        return "category"
     numbers = matching(values.bare(survey.levels), f"{values.POINT}|{values.COMMA}").sum()
     words = len(survey.levels) - numbers
     if counts["number"] <= filled / 2:
@@ -41,6 +44,17 @@ def kind_of(name: str, survey: Survey) -> Kind:
     scale = len(survey.levels) <= FEW / 2 and counts["word"] >= max(10, filled / 10)  # 2, 3, 4, 5+
     codes = words > FEW and counts["word"] >= filled / 10  # 113803, PC 17599
     return "category" if (scale or codes) and not marked else "number"
+
+
+def _has_units(survey: Survey) -> bool:
+    """Whether a column holds amounts such as 1.5 kg, and not levels such as 1.5Fin and 2Story, or seats such as 12F."""
+    if survey.counts["unit"] <= 0.9 * survey.counts["filled"]:
+        return False
+    amounts = survey.levels.filter(matching(survey.levels, WITH_UNIT))
+    units = len(pc.ascii_ltrim(amounts, "-0123456789., ").unique())
+    if len(amounts) > FEW:
+        return units <= MOST_UNITS
+    return units == 1 and bool(matching(amounts, r"\d[.,]\d").any())
 
 
 def reason_to_leave_out(name: str, survey: Survey, unnamed: bool) -> str | None:
@@ -51,7 +65,7 @@ def reason_to_leave_out(name: str, survey: Survey, unnamed: bool) -> str | None:
     if not filled:
         return "empty"
     varied = distinct > min(MAX_LEVELS, max(FEW, filled / 2)) or distinct >= filled > 2
-    if varied and IDENTIFIER.fullmatch(name) and not survey.counts["point"] + survey.counts["comma"]:
+    if varied and IDENTIFIER.fullmatch(name) and not _has_fractions(survey):
         return "an identifier"
     if (kind := kind_of(name, survey)) == "date":
         return None
@@ -63,13 +77,18 @@ def reason_to_leave_out(name: str, survey: Survey, unnamed: bool) -> str | None:
     return None
 
 
+def _has_fractions(survey: Survey) -> bool:
+    """Whether a column has decimals other than 7.0, or 7.250 as thousands may be written."""
+    return bool((matching(survey.levels, r"^-?\d*[.,]\d+$") & ~matching(survey.levels, r"[.,](0+|\d{3})$")).any())
+
+
 def check_levels(name: str, survey: Survey) -> None:
     """Refuse a category that is too large."""
     if len(survey.levels) > MAX_LEVELS:
         raise InputError(f"Column {quoted(name)} has more than the limit of {MAX_LEVELS:,} levels. Leave it out.")
 
 
-def check_all(name: str, survey: Survey, stray: str, adjective: str) -> None:
+def check_all(name: str, survey: Survey, stray: str, adjective: str, cure: str = "") -> None:
     """Refuse a column of numbers or dates that holds a cell of the class `stray`."""
     if example := survey.examples.get(stray):
         others = survey.counts[stray] - 1
@@ -77,7 +96,7 @@ def check_all(name: str, survey: Survey, stray: str, adjective: str) -> None:
         raise InputError(
             f"Column {quoted(name)} should hold {adjective}, but has {example}{more}. Fix it, or pass "
             f"--na={shlex.quote(example.value[:80])} if it is a gap. "
-            f"In a fit, --categorical {quoted(name)} makes it a category."
+            f"In a fit, --categorical {quoted(name)} makes it a category. {cure}".strip()
         )
 
 
@@ -130,7 +149,7 @@ def date_reading(name: str, survey: Survey, surveys: Iterable[Survey], given: st
     if given and any(counts[order] for order in dates.ORDERS):
         given = dates.order_of(given)
     best = given or max(dates.ORDERS, key=counts.__getitem__)
-    check_all(name, survey, f"not {best}", "dates")
+    check_all(name, survey, f"not {best}", "dates", "For another way of writing dates, pass --date-format.")
     if given or not counts["filled"]:
         return best
 

@@ -47,3 +47,13 @@ def find(name: str, names: Sequence[str], owner: str, what: str = "column") -> s
     nearest = difflib.get_close_matches(folded(name), spellings, n=1)
     hint = f"Did you mean {quoted(spellings[nearest[0]])}?" if nearest else f"It has {listing(names)}."
     raise InputError(f"{owner} has no {what} {quoted(name)}. {hint}")
+
+
+def entries_for(name: str, entries: Sequence[str]) -> list[str]:
+    """The values of --na or --keep that apply to a column. An entry is VALUE or COL=VALUE."""
+    found = [entry.strip() for entry in entries]
+    for entry in entries:
+        column, _, value = entry.rpartition("=")
+        if folded(column) == folded(name):
+            found.append(value.strip())
+    return found

@@ -5,15 +5,14 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hingefit.cli.tables.cells import Cells, Part, is_text
+from hingefit.cli.tables.cells import Cells, Part, is_text, one_ahead
 from hingefit.cli.tables.delimited import open_delimited
 from hingefit.cli.tables.names import folded, listing, quoted, tidy_name
 from hingefit.cli.tables.options import MAX_CELL, ReadOptions
@@ -41,7 +40,7 @@ class Source:
     def cells(self) -> Iterator[Cells]:
         """All rows that are not empty, a batch at a time."""
         for part, positions in self._parts:
-            for cells in _one_ahead(part.read()):
+            for cells in one_ahead(part.read()):
                 nothing = pa.nulls(len(cells.numbers), pa.string())
                 cells = cells._replace(columns=[nothing if at is None else cells.columns[at] for at in positions])
                 self._check_lengths(cells)
@@ -50,7 +49,11 @@ class Source:
 
     def _check_lengths(self, cells: Cells) -> None:
         for name, column in zip(self.names, cells.columns, strict=True):
-            if is_text(column) and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
+            if (
+                is_text(column)
+                and column.nbytes > MAX_CELL
+                and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL
+            ):
                 row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL), True).as_py()
                 if row >= 0:
                     raise InputError(
@@ -62,32 +65,20 @@ class Source:
 @contextmanager
 def open_source(path: Path, options: ReadOptions) -> Iterator[Source]:
     """The path's cells. `-` is standard input, which like any pipe is copied aside so that it can be read twice."""
-    label = "standard input" if str(path) == "-" else quoted(path)
-    if str(path) != "-" and not path.exists():
+    stdin = str(path) == "-"
+    label = "standard input" if stdin else quoted(path)
+    if not (stdin or path.exists()):
         raise InputError(f"There is no file {label}.")
-    if str(path) == "-" or not (path.is_file() or path.is_dir()):
+    if stdin or not (path.is_file() or path.is_dir()):
         with tempfile.TemporaryDirectory(prefix="hingefit-") as folder:
-            with Path(folder, "input").open("wb") as copy:
-                if str(path) == "-":
-                    shutil.copyfileobj(sys.stdin.buffer, copy)
-                else:
-                    with path.open("rb") as pipe:
-                        shutil.copyfileobj(pipe, copy)
-            yield Source([_open_file(Path(copy.name), label, options)], label)
+            copy = Path(folder, "input")
+            with nullcontext(sys.stdin.buffer) if stdin else path.open("rb") as pipe, copy.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+            yield Source([_open_file(copy, label, options)], label)
     elif path.is_dir():
-        parts = [_with_folder_columns(_open_file(f, quoted(f), options), f.relative_to(path)) for f in _files(path)]
-        yield Source(parts, label)
+        yield _open_folder(path, options)
     else:
         yield Source([_open_file(path, label, options)], label)
-
-
-def _one_ahead(batches: Iterator[Cells]) -> Iterator[Cells]:
-    """The same batches, each split in another thread while the one before it is in use."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, batches, None)
-        while (cells := coming.result()) is not None:
-            coming = thread.submit(next, batches, None)
-            yield cells
 
 
 def _open_file(path: Path, label: str, options: ReadOptions) -> Part:
@@ -107,18 +98,23 @@ def _open_file(path: Path, label: str, options: ReadOptions) -> Part:
     return open_delimited(path, label, options)
 
 
-def _files(folder: Path) -> list[Path]:
+def _open_folder(folder: Path, options: ReadOptions) -> Source:
     """The tables in and below a folder, but for hidden files and markers such as Spark's _SUCCESS."""
-    files = [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.name.lower().endswith(FOLDER_ENDINGS)
-        and file.is_file()
-        and not any(step.startswith((".", "_")) for step in file.relative_to(folder).parts)
-    ]
-    if not files:
+    parts, others = [], []
+    for file in sorted(folder.rglob("*")):
+        inner = file.relative_to(folder)
+        if not file.is_file() or any(step.startswith((".", "_")) for step in inner.parts):
+            continue
+        if file.name.lower().endswith(FOLDER_ENDINGS):
+            parts.append(_with_folder_columns(_open_file(file, quoted(file), options), inner))
+        else:
+            others.append(str(inner))
+    if not parts:
         raise InputError(f"The folder {quoted(folder)} holds no CSV, TSV or Parquet file.")
-    return files
+    source = Source(parts, quoted(folder))
+    if others:
+        source.notes.append(f"Passed over what is not named as CSV, TSV or Parquet: {listing(others)}.")
+    return source
 
 
 def _with_folder_columns(part: Part, path: Path) -> Part:

@@ -4,19 +4,20 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingefit.cli.tables.columns import ColumnReader
+from hingefit.cli.tables.dates import DATE_NAME
 from hingefit.cli.tables.excerpt import Excerpt
-from hingefit.cli.tables.names import quoted
+from hingefit.cli.tables.names import entries_for, quoted
 from hingefit.cli.tables.table import Table
 from hingefit.errors import InputError
 
 NINES = re.compile(r"-9|-?9{2,}(\.9+)?|-?9{2,}[78]")
 ROUND = re.compile(r"-[1-9]0{2,}|[1-9]0{2,}|-?[1-9]e\+\d+")
 DATE_CODES = {"0001-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "2099-12-31", "9999-12-31"}
-DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|day|time|when|month|(^|[ _])(at|on)$")
 SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
 VALUES_FOR_TOTALS = 10  # among fewer, one may be the sum of the others by chance
 
@@ -53,15 +54,22 @@ def serial_date_note(column: ColumnReader, values: pa.ChunkedArray) -> str | Non
 
 def _check_codes(table: Table, name: str, excerpt: Excerpt, kept: list[float]) -> None:
     for end in sorted({extreme.as_py() for extreme in pc.min_max(excerpt.values).values()}.difference(kept)):
-        if NINES.fullmatch(shown := f"{end:.15g}") or ROUND.fullmatch(shown):
+        if NINES.fullmatch(shown := _shown(end)) or ROUND.fullmatch(shown):
             _check_code(table, name, excerpt, end, shown)
+
+
+def _shown(number: float) -> str:
+    """As it was typed: -999.9 is -999.9000244140625 in a file of single precision."""
+    with np.errstate(over="ignore"):
+        single = np.float32(number)
+    return f"{float(str(single)) if float(single) == number else number:.15g}"
 
 
 def _check_date_codes(table: Table, name: str, excerpt: Excerpt) -> None:
     days = excerpt.values.cast(pa.date32(), safe=False)
     for end in pc.min_max(days).values():
         shown = end.cast(pa.string()).as_py()
-        if shown in DATE_CODES and shown not in table.entries(table.options.keep, table.find(name)):
+        if shown in DATE_CODES and shown not in entries_for(table.find(name), table.options.keep):
             _check_code(table, name, excerpt._replace(values=days.cast(pa.int32())), end.value, shown)
 
 
@@ -96,6 +104,6 @@ def _stands_apart(code: float, rest: pa.ChunkedArray) -> bool:
     if code <= -99 and low >= 0:  # a measure that is otherwise never negative
         first, third = pc.quantile(rest, [0.25, 0.75]).to_pylist()
         return bool(distance > (third - first) / 2)
-    if NINES.fullmatch(f"{code:.15g}"):
+    if NINES.fullmatch(_shown(code)):
         return distance > high - low > 0
     return distance > 3 * (high - low) and len(rest.unique()) >= 10  # doses such as 1, 10, 100 and 1000 are real

@@ -1,8 +1,7 @@
 """Text to gaps, numbers and levels. Each function works on a whole Arrow array."""
 
-import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +24,25 @@ COMMA = r"^-?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?|,\d+)([eE][-+]?\d+)?$"
 INFINITY = r"(?i)^-?(inf|infinity)$"
 SIGN = r"(?:US|R|A|C|NZ|HK)?\p{Sc}|%|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)\b"
 PROBE = 32  # cells tried first, because Arrow's cast is slow to fail on a long array
+
+Rewrite = tuple[bytes, str, str]  # bytes of which a match needs one, the pattern, and what replaces it
+SIGN_BYTES = b"$%DFPRY" + bytes(range(0xC2, 0xF1))  # the codes' last letters, and whatever is not ASCII
+TO_BARE: list[Rewrite] = [
+    (b"-", rf"^(?:{SIGN}) *-$|^- *\p{{Sc}}$", "0"),  # in a sheet's accounting format
+    (SIGN_BYTES, rf"^([-+−–(]?) *(?:{SIGN}) *", r"\1"),
+    (SIGN_BYTES, rf" *(?:{SIGN})(\)?)$", r"\1"),
+    (b"\xe2", "[−–]", "-"),
+    (b"\xe2", "’", "'"),
+    (b"(", r"^\(([^-]+)\)$", r"-\1"),
+    (b"-", r"^([^-]+)-$", r"-\1"),
+    (b"+", r"^\+", ""),
+]
+TO_LEVEL: list[Rewrite] = [
+    (b"\xa0\xaf", "[\u00a0\u202f]", " "),
+    (b"uU", "(?i)^true$", "True"),
+    (b"fF", "(?i)^false$", "False"),
+    (b".", r"^(-?\d+)\.0$", r"\1"),
+]
 
 
 def try_cast(text: pa.Array, to: pa.DataType) -> pa.Array | None:
@@ -51,22 +69,20 @@ def trimmed(text: pa.Array, gaps: Collection[str]) -> pa.Array:
     return blanked(text, flags(pc.is_in(text, pa.array(gaps, pa.string()))))
 
 
+def rewritten(text: pa.Array, rewrites: Iterable[Rewrite]) -> pa.Array:
+    """The cells after each rewrite in turn. Searching for a byte is far quicker than trying a pattern on each cell."""
+    written = characters(text)
+    for needed, pattern, replacement in rewrites:
+        if any(byte in written for byte in needed) and (found := matching(text, pattern)).any():
+            changed = pc.replace_substring_regex(text.filter(found), pattern, replacement)
+            text = pc.replace_with_mask(text, pa.array(found), changed)
+            written = characters(text)
+    return text
+
+
 def bare(text: pa.Array) -> pa.Array:
     """Numbers without currency or percent signs, and with any way of writing a minus as a leading hyphen."""
-    text = normalised(text, "NFKC")
-    written = characters(text)
-    for trigger, pattern, replacement in (
-        (rb"[$%A-Z\x80-\xff]", rf"^([-+−–(]?) *(?:{SIGN}) *", r"\1"),
-        (rb"[$%A-Z\x80-\xff]", rf" *(?:{SIGN})(\)?)$", r"\1"),
-        (rb"\xe2", "[−–]", "-"),
-        (rb"\xe2", "’", "'"),
-        (rb"\(", r"^\(([^-]+)\)$", r"-\1"),
-        (rb"-", r"^([^-]+)-$", r"-\1"),
-        (rb"\+", r"^\+", ""),
-    ):
-        if re.search(trigger, written):
-            text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+    return rewritten(normalised(text, "NFKC"), TO_BARE)
 
 
 def plain_numbers(text: pa.Array, decimal: str) -> pa.Array | None:
@@ -84,8 +100,10 @@ def to_numbers(text: pa.Array, decimal: str) -> pa.Array:
         return numbers
     digits = bare(text)
     digits = blanked(digits, ~matching(digits, f"{POINT if decimal == '.' else COMMA}|{INFINITY}"))
-    digits = pc.replace_substring_regex(digits, "[, ']" if decimal == "." else "[. ']", "")
-    return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    for separator in {",", ".", " ", "'"} - {decimal}:
+        if separator.encode() in characters(digits):
+            digits = pc.replace_substring(digits, separator, "")
+    return plain_numbers(digits, decimal)
 
 
 def without(numbers: pa.Array, codes: Collection[float]) -> pa.Array:
@@ -96,8 +114,5 @@ def without(numbers: pa.Array, codes: Collection[float]) -> pa.Array:
 
 
 def to_levels(text: pa.Array) -> pa.Array:
-    """Trimmed cells as levels. Programs differ in how they save an accent, a truth value and a whole number."""
-    text = normalised(text, "NFC")
-    for pattern, replacement in (("(?i)^true$", "True"), ("(?i)^false$", "False"), (r"^(-?\d+)\.0$", r"\1")):
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+    """Trimmed cells as levels. Programs differ in how they save accents, spaces, truth values and whole numbers."""
+    return rewritten(normalised(text, "NFC"), TO_LEVEL)
