@@ -29,6 +29,8 @@ from hingefit.errors import InputError
 from hingefit.wording import counted
 
 BLOCK = 1 << 23  # characters split at once
+CHUNK = 1 << 19  # bytes that one of Arrow's threads takes at once
+WIDE, MOST_BLOCKS = 128, 4  # each batch costs time for each column, so every WIDE columns add a block to it
 SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be inside a cell
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "whitespace": " ", r"\s+": " "}
 OPEN_LINES = 1000  # by which a block grows to finish a cell in quotes
@@ -174,9 +176,9 @@ def _header(names: list[str], body: list[list[str]]) -> list[str]:
     return ["", *names] if width == len(names) + 1 > 2 and len(body) > 2 and (counted or named) else names
 
 
-def _next_block(stream: IO[str], lines: Iterator[str]) -> bytes:
+def _next_block(stream: IO[str], lines: Iterator[str], size: int) -> bytes:
     """Whole lines as UTF-8, without the blank ones at the end of the file. Decoding in pieces stays in the cache."""
-    pieces = [stream.read(min(SAMPLE, BLOCK)).encode() for _ in range(0, BLOCK, SAMPLE)]
+    pieces = [stream.read(min(SAMPLE, size)).encode() for _ in range(0, size, SAMPLE)]
     quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
     for number, line in enumerate(lines):
         pieces.append(line.encode())
@@ -213,11 +215,15 @@ class _Layout:
     width: int
     named: int
 
+    @property
+    def _blocks(self) -> int:
+        return min(1 + self.width // WIDE, MOST_BLOCKS)
+
     def read(self) -> Iterator[Cells]:
         done = self.start
         with self.text.open(done) as stream:
             rest = self.text.lines(stream)
-            while block := _next_block(stream, rest):
+            while block := _next_block(stream, rest, self._blocks * BLOCK):
                 cells, done = self._split_quickly(block, done) or self._split_strictly(block, rest, done)
                 yield cells
 
@@ -230,7 +236,7 @@ class _Layout:
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(block),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_CELL // 2),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=self._blocks**2 * CHUNK),
                 pyarrow.csv.ParseOptions(delimiter=self.sep, ignore_empty_lines=False, newlines_in_values=quotes),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),

@@ -54,20 +54,13 @@ class Survey:
         self._count_levels = count_levels
 
     def add(self, column: pa.Array, cells: Cells) -> pa.Array:
-        """Take in the next batch. Gives it back, converted if it is all plain numbers or all ISO dates."""
+        """Take in the next batch. Gives it back, converted if it is all plain numbers, or dates beyond doubt."""
         if column.null_count == len(column):
             return column
         if self._has_numbers_for_dates(column):
             self._add_text(values.trimmed(column.cast(pa.string()), self.gaps), cells, numbers_for_dates=True)
         elif is_text(column):
-            if (converted := self._add_plain(column, cells)) is not None:
-                return converted
-            text = values.trimmed(column, self.gaps)
-            if text.null_count == len(text):
-                return column
-            if not text.equals(column) and (converted := self._add_plain(text, cells)) is not None:
-                return converted
-            self._add_text(text, cells)
+            return self._add_written(column, cells) or column
         elif is_number(column):
             self._add_all(self._number_classes, column, cells, column)
         elif is_date(column):
@@ -86,6 +79,17 @@ class Survey:
         numbers = top.filter(matching(top, r"^\d+(\.\d+)?$"))
         readings = dates.readings(numbers, self._pattern)
         return any(present(moments).any() for moments in readings.values())
+
+    def _add_written(self, column: pa.Array, cells: Cells) -> pa.Array | None:
+        """Tries the quickest way first."""
+        if (converted := self._add_plain(column, cells)) is not None:
+            return converted
+        text = values.trimmed(column, self.gaps)
+        if text.null_count == len(text):
+            return None
+        if not text.equals(column) and (converted := self._add_plain(text, cells)) is not None:
+            return converted
+        return self._add_text(text, cells)
 
     def _add_plain(self, text: pa.Array, cells: Cells) -> pa.Array | None:
         """The quick way, for a batch that Arrow can convert as it stands."""
@@ -118,17 +122,21 @@ class Survey:
         self._note("code", flags(code), text, cells)
         return numbers
 
-    def _add_text(self, text: pa.Array, cells: Cells, numbers_for_dates: bool = False) -> None:
-        """The thorough way, in which each distinct cell is classed once."""
+    def _add_text(self, text: pa.Array, cells: Cells, numbers_for_dates: bool = False) -> pa.Array | None:
+        """The thorough way, in which each distinct cell is classed once. Gives dates that read only one way."""
         encoded = text.dictionary_encode()
         distinct = encoded.dictionary
         filled = ~matching(distinct, values.GAP_WORDS)
         candidates = distinct if self._pattern else blanked(distinct, ~matching(distinct, MAY_BE_VALUE))
         classes = {"gap word": ~filled, "filled": filled, "number": np.zeros_like(filled)}
+        readings: dict[str, pa.Array] = {}
         if candidates.null_count < len(candidates):
             classes |= _number_classes(candidates)
             self._add_signs(blanked(distinct, ~classes["number"]), text, cells)
-            classes |= self._date_classes(candidates if numbers_for_dates else blanked(candidates, classes["number"]))
+            words = candidates if numbers_for_dates else blanked(candidates, classes["number"])
+            if words.null_count < len(words):
+                readings = dates.readings(words, self._pattern)
+                classes |= self._date_classes(readings)
         classes["word"] = filled & ~classes["number"]
         for reading in self._readings:
             classes[f"not {reading}"] = filled & ~classes[reading] if reading in classes else filled
@@ -139,6 +147,9 @@ class Survey:
                 self._note(name, np.append(mask, False)[codes], text, cells)
         self._count_levels = True
         self._add_levels(distinct)
+        complete = [moments for name, moments in readings.items() if not classes[f"not {name}"].any()]
+        sure = complete and all(complete[0].equals(other) for other in complete)
+        return complete[0].take(encoded.indices) if sure else None
 
     def _add_signs(self, numbers: pa.Array, text: pa.Array, cells: Cells) -> None:
         """Note each currency or percent sign among the distinct `numbers` of a batch."""
@@ -149,11 +160,8 @@ class Survey:
                 row = pc.index(pc.match_substring(text, sign), True).as_py()
                 self.signs[sign] = cells.example(text, row)
 
-    def _date_classes(self, text: pa.Array) -> dict[str, Mask]:
+    def _date_classes(self, readings: dict[str, pa.Array]) -> dict[str, Mask]:
         """Which cells each reading fits. Widens the spans to take them in."""
-        if text.null_count == len(text):
-            return {}
-        readings = dates.readings(text, self._pattern)
         for name, moments in readings.items():
             if len(found := np.asarray(moments.drop_null().cast(pa.int64()))):
                 ends = (int(found.min()), int(found.max()), *self.spans.get(name, ()))
