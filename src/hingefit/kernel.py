@@ -29,14 +29,14 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def subkernel(function: F, fastmath: set[str] | bool = False) -> F:
+def subkernel(function: F, **options: Any) -> F:
     """For a function that only kernels call, and that neither allocates nor returns an array.
 
     It needs no wrapper for Python, no cache entry and no reference counts, so it compiles sooner and runs faster.
     """
     compiled = numba.njit(
-        _nrt=False, fastmath=fastmath, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )(function)
+        function, _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
     if not numba.config.DISABLE_JIT:
         resolve = compiled.get_call_template  # would compile once more for each literal argument
         compiled.get_call_template = lambda args, named: resolve([numba.types.unliteral(arg) for arg in args], named)
@@ -45,7 +45,12 @@ def subkernel(function: F, fastmath: set[str] | bool = False) -> F:
 
 def summing(function: F) -> F:
     """A subkernel whose sums may be added in any order, and so on vectors. NaN and infinity keep their meaning."""
-    return subkernel(function, {"reassoc", "contract"})
+    return subkernel(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: F) -> F:
+    """A subkernel whose loops are so short that passing its arrays would cost as much."""
+    return subkernel(function, forceinline=True)
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """A column's distinct values with their counts: the source of medians and knots."""
 
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -24,16 +25,19 @@ class Tally(NamedTuple):
     def quantile(self, share: float) -> float:
         """The least value with this share of the rows at or below it, or the midpoint where two values tie."""
         rank = share * self.ranks.item(-1)
-        low = int(self.ranks.searchsorted(rank))
+        low = bisect_left(self.ranks.data, rank)
         high = min(low + (self.ranks.item(low) == rank), len(self.ranks) - 1)
         return float(self.values.item(low) + self.values.item(high)) / 2
 
-    def around(self, at: int, rows: float) -> tuple[float, float]:
-        """The nearest values that lie this many rows below and above the one at position `at`, or else the ends."""
-        ranks = self.ranks
-        low, high = ranks.searchsorted(
-            ((ranks.item(at - 1) if at else 0) - rows + 1e-9, ranks.item(at) + rows)
-        ).tolist()
+    def rank(self, value: float) -> float:
+        """The rows at or below a value that is not under the least."""
+        return float(self.ranks.item(bisect_right(self.values.data, value) - 1))
+
+    def around(self, value: float, rows: float) -> tuple[float, float]:
+        """The nearest values that lie this many rows below and above one of them, or else the ends."""
+        at, ranks = bisect_left(self.values.data, value), self.ranks.data
+        low = bisect_left(ranks, (ranks[at - 1] if at else 0) - rows + 1e-9)
+        high = bisect_left(ranks, ranks[at] + rows)
         return self.values.item(low), self.values.item(min(high, len(ranks) - 1))
 
 

@@ -24,6 +24,8 @@ SQUARES = 5  # sums for each bin, as `sweep_terms` lists them
 class Candidates(NamedTuple):
     """Lanes are the targets and then the terms. `products` and `squares` are kept while the lanes fit in the former."""
 
+    axes: Ints  # these two as in the grid
+    origins: Floats
     norm: Floats  # (parents, bins) ‖h‖²; zero strikes a candidate
     free: Floats  # (parents, bins)
     cross: Floats  # (parents, bins); for a level, its rows
@@ -39,6 +41,8 @@ def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int, la
     """Pages are touched only as parents and terms come."""
     bins = len(grid.origins)
     return Candidates(
+        grid.axes,
+        grid.origins,
         np.empty((parents, bins)),
         np.empty((parents, bins)),
         np.empty((parents, bins)),
@@ -54,7 +58,6 @@ def allocate(grid: Grid, levels: int, parents: int, outputs: int, terms: int, la
 def open_parent(
     state: Candidates,
     parent: int,
-    grid: Grid,
     moments: Floats,
     squares: Floats,
     inverse: Floats,
@@ -62,42 +65,42 @@ def open_parent(
     least_rows: tuple[float, float],
 ) -> None:
     """Starts a parent's candidates from its moments against every lane. `inverse` is L⁻¹, for G = L Lᵀ."""
-    (terms, outputs), bins = z.shape, len(grid.origins)
+    (terms, outputs), bins = z.shape, len(state.origins)
     scratch, remembered = np.empty((2, 3, bins)), outputs + terms < state.products.shape[1]
-    _measure(state, parent, grid, squares, least_rows[0], least_rows[1], scratch)
+    _measure(state, parent, squares, least_rows[0], least_rows[1], scratch)
     products = state.products[parent] if remembered else np.empty((outputs + terms + 1, bins))
     for j in range(bins * remembered):
         for k in range(SQUARES):
             state.squares[parent, j, k] = squares[j, k]
     for lane in range(0, outputs + terms, 2):
-        scan_axes(moments, lane, grid, state.turns[parent], products[lane], products[lane + 1])
+        scan_axes(moments, lane, state.axes, state.origins, state.turns[parent], products[lane], products[lane + 1])
     for output in range(outputs):
         for j in range(bins):
             state.pull[parent, output, j] = products[output, j]
     one, two = scratch[0, 0], scratch[0, 1]
     for first in range(0, terms, 2):
         _mix(products[outputs:], inverse, first, one, two)
-        _absorb(state, parent, grid, one, two, z, first)
+        _absorb(state, parent, one, two, z, first)
 
 
 @kernel
-def update(state: Candidates, grid: Grid, moments: Floats, z: Floats, first: int) -> None:
+def update(state: Candidates, moments: Floats, z: Floats, first: int) -> None:
     """Takes the one or two directions from `first` on out of every candidate, from the parents' moments against them."""
-    one, two = np.empty(len(grid.origins)), np.empty(len(grid.origins))
+    one, two = np.empty(len(state.origins)), np.empty(len(state.origins))
     for parent in range(len(moments)):
-        scan_axes(moments[parent], 0, grid, state.turns[parent], one, two)
-        _absorb(state, parent, grid, one, two, z, first)
+        scan_axes(moments[parent], 0, state.axes, state.origins, state.turns[parent], one, two)
+        _absorb(state, parent, one, two, z, first)
 
 
 @kernel
 def update_from_memory(
-    state: Candidates, grid: Grid, moments: Floats, lanes: Ints, parents: Ints, inverse: Floats, z: Floats
+    state: Candidates, moments: Floats, lanes: Ints, parents: Ints, inverse: Floats, z: Floats
 ) -> None:
     """The same, from the newest terms' own moments against `lanes`, among which are the old `parents`.
 
     A term's moments against a parent are the parent's against the term. The rest of each direction is in `products`.
     """
-    bins, half, first, lane = len(grid.origins), moments.shape[2] // 2, len(z) - len(moments), 0
+    bins, half, first, lane = len(state.origins), moments.shape[2] // 2, len(z) - len(moments), 0
     pair, one, two = np.zeros((bins, 4)), np.empty(bins), np.empty(bins)
     for parent in range(len(parents)):
         while lanes[lane] != parents[parent]:
@@ -107,9 +110,9 @@ def update_from_memory(
             for j in range(bins):
                 pair[j, k], pair[j, 2 + k] = sums[j, mass], sums[j, moment]
         products = state.products[parent, z.shape[1] :]
-        scan_axes(pair, 0, grid, state.turns[parent], products[first], products[first + 1])
+        scan_axes(pair, 0, state.axes, state.origins, state.turns[parent], products[first], products[first + 1])
         _mix(products, inverse, first, one, two)
-        _absorb(state, parent, grid, one, two, z, first)
+        _absorb(state, parent, one, two, z, first)
 
 
 @summing
@@ -136,7 +139,7 @@ def _shares(inverse: Floats, first: int, last: int, term: int) -> tuple[float, f
 
 
 @summing
-def _absorb(state: Candidates, parent: int, grid: Grid, one: Floats, two: Floats, z: Floats, first: int) -> None:
+def _absorb(state: Candidates, parent: int, one: Floats, two: Floats, z: Floats, first: int) -> None:
     """Takes out the directions `first` and the next, along which the candidates have the coordinates given."""
     free, last, level = state.free[parent], min(first + 1, len(z) - 1), 0
     for j in range(len(free)):
@@ -146,10 +149,10 @@ def _absorb(state: Candidates, parent: int, grid: Grid, one: Floats, two: Floats
         for j in range(len(pull)):
             pull[j] -= one[j] * z_one + two[j] * z_two
     cross, level_u = state.cross[parent], state.level_u[parent]
-    for a in range(len(grid.axes)):
-        bins = range(np.uint64(grid.axes[a, 2]), np.uint64(grid.axes[a, 4]))
-        if grid.axes[a, 1] == NUMBER:
-            line_one, line_two = one[grid.axes[a, 3] - 1], two[grid.axes[a, 3] - 1]
+    for a in range(len(state.axes)):
+        bins = range(np.uint64(state.axes[a, 2]), np.uint64(state.axes[a, 4]))
+        if state.axes[a, 1] == NUMBER:
+            line_one, line_two = one[state.axes[a, 3] - 1], two[state.axes[a, 3] - 1]
             for j in bins:
                 cross[j] -= one[j] * line_one + two[j] * line_two
         else:
@@ -160,19 +163,19 @@ def _absorb(state: Candidates, parent: int, grid: Grid, one: Floats, two: Floats
 
 @subkernel
 def _measure(
-    state: Candidates, parent: int, grid: Grid, squares: Floats, end_span: float, min_rows: float, scratch: Floats
+    state: Candidates, parent: int, squares: Floats, end_span: float, min_rows: float, scratch: Floats
 ) -> None:
     """Chooses each knot's lighter side and the line's centre, and sets the statistics for an empty model."""
     norm, free, cross = state.norm[parent], state.free[parent], state.cross[parent]
     left, right = scratch[0], scratch[1]
-    for a in range(len(grid.axes)):
-        first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
-        if grid.axes[a, 1] != NUMBER:
+    for a in range(len(state.axes)):
+        first, split, stop = state.axes[a, 2], state.axes[a, 3], state.axes[a, 4]
+        if state.axes[a, 1] != NUMBER:
             for j in range(first, stop):
                 norm[j], free[j], cross[j] = squares[j, 0], squares[j, 0], squares[j, 3]
             continue
-        scan_squares(squares, grid, a, -1, left)
-        scan_squares(squares, grid, a, 1, right)
+        scan_squares(squares, state.axes[a], state.origins, -1, left)
+        scan_squares(squares, state.axes[a], state.origins, 1, right)
         turn = first
         while turn < stop and (left[0, turn] < right[0, turn] * (1 - TIE) or turn == split - 1):
             turn += 1
@@ -186,6 +189,6 @@ def _measure(
             for j in range(np.uint64(start), np.uint64(end)):
                 free[j] = side[0, j]
                 norm[j] = side[0, j] if min(left[2, j], right[2, j]) >= end_span else 0.0
-                cross[j] = sign * side[0, j] + (grid.origins[j] - grid.origins[centre]) * side[1, j]
+                cross[j] = sign * side[0, j] + (state.origins[j] - state.origins[centre]) * side[1, j]
         free[split - 1] = left[0, centre] + right[0, centre]
         norm[split - 1] = free[split - 1] if left[2, centre] + right[2, centre] >= min_rows else 0.0

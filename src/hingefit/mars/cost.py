@@ -1,9 +1,7 @@
 """What a model's freedom costs: generalised cross-validation."""
 
+import math
 from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
 
 from hingefit.model.terms import Levels, Term
 
@@ -17,13 +15,13 @@ def set_costs(terms: Iterable[Term]) -> dict[Levels, float]:
     return {f: LEVEL_COST * (f.choices - 2) for term in terms for f in term if type(f) is Levels and f.choices > 2}
 
 
-def parameters(size: Any, extra: Any, penalty: float) -> Any:
-    """C, for `size` terms counting the constant. Works on arrays too."""
-    return size * (1 + penalty / 2) + (extra - penalty / 2)
+def parameters(size: int, extra: float, penalty: float) -> float:
+    """C, for `size` terms counting the constant."""
+    return size + penalty * (size - 1) / 2 + extra
 
 
-def gcv(loss: Any, effective: Any, n: float, dispersion: float | None = None) -> Any:
+def gcv(loss: float, effective: float, n: float, dispersion: float | None = None) -> float:
     """RSS / (n (1 − C/n)²), infinite for C ≥ n. With a known dispersion φ, (deviance + 2 φ C / (1 − C/n)) / n."""
-    left = np.maximum(1 - effective / n, 1e-100)
-    score = loss / (left * left) if dispersion is None else loss + 2 * dispersion * effective / left
-    return np.where(effective < n, score / n, np.inf)
+    if (left := 1 - effective / n) <= 0:
+        return math.inf
+    return (loss / (left * left) if dispersion is None else loss + 2 * dispersion * effective / left) / n

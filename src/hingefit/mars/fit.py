@@ -61,8 +61,8 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
         terms, start = smoothed(method, terms, start)
     fit, r2, gram = method.finish(terms, job.alpha, start)
     effective = parameters(len(terms), sum(set_costs(terms).values()), max(penalty, 0))
-    r2s = 1 - path.losses / path.total if path.total else np.full(len(path.losses), np.nan)
-    scores = path.scores(penalty) * method.loss_unit
+    r2s = np.array([1 - loss / path.total if path.total else np.nan for loss in path.losses])
+    scores = np.multiply(path.scores(penalty), method.loss_unit)
     record = MARSRecord(
         n=path.n,
         loss=job.loss.name,
@@ -77,6 +77,6 @@ def fit_mars(job: Job, penalty: float | None = None) -> tuple[Model, MARSRecord]
         converged=fit.converged,
         forward=growth.trace,
         counts=space.counts(terms),
-        pruning=Pruning(tuple(path.terms), tuple(path.sizes.tolist()), r2s, scores, at),
+        pruning=Pruning(tuple(path.terms), tuple(path.sizes), r2s, scores, at),
     )
     return guarded(replace(job.blank, terms=tuple(terms), coef=fit.coef), space.rows, job.extrapolation), record

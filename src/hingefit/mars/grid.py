@@ -20,6 +20,7 @@ from hingefit.kernel import kernel, subkernel
 from hingefit.model.basis import BLOCK, or_fill
 
 NUMBER, CATEGORY, GAP = range(3)
+FAN = 8  # ways of a search's first step, which compares vectors of values and looks nothing up
 Indexes = NDArray[np.uint32]
 Codes = NDArray[np.uint16]
 
@@ -41,11 +42,9 @@ class Grid(NamedTuple):
     origins: Floats  # (bins,)
 
 
-def number_axis(column: int, fill: float, fine: Floats, chosen: Ints) -> Axis:
-    """`chosen` are the positions of its knots among `fine`."""
-    middle = len(chosen) // 2
-    places = np.concatenate((chosen[: middle + 1], chosen[middle:]))
-    return Axis(column, NUMBER, fill, fine[places], middle + 1, places)
+def number_axis(column: int, fill: float, fine: Floats, places: Ints) -> Axis:
+    """`places` are the positions of its origins among `fine`, and so list the middle knot twice."""
+    return Axis(column, NUMBER, fill, fine.take(places), (len(places) + 1) // 2, places)
 
 
 def level_axis(column: int, kind: int, fill: float, levels: int) -> Axis:
@@ -53,52 +52,59 @@ def level_axis(column: int, kind: int, fill: float, levels: int) -> Axis:
 
 
 def make_grid(axes: Sequence[Axis]) -> Grid:
-    table, first = [], 0
+    table: list[int] = []
+    first = 0
     for axis in axes:
-        table.append((axis.column, axis.kind, first, first + axis.lower, first + len(axis.origins)))
+        table += axis.column, axis.kind, first, first + axis.lower, first + len(axis.origins)
         first += len(axis.origins)
-    return Grid(np.array(table), np.array([a.fill for a in axes]), np.concatenate([a.origins for a in axes]))
+    origins = np.concatenate([axis.origins for axis in axes] or [[]])
+    return Grid(np.array(table, np.int64).reshape(-1, 5), np.array([axis.fill for axis in axes]), origins)
 
 
 @kernel
 def choose_knots(ranks: Floats, bins: int, end_span: float) -> Ints:
-    """Positions in a tally: its ends, about `bins` order statistics, and more in the tails, down to the end span."""
-    total, counts, places = ranks[-1], np.empty(len(ranks)), np.empty(len(ranks), np.int64)
-    step, tied = total / bins, False
-    for i in range(len(ranks)):
-        counts[i], places[i] = ranks[i] - (ranks[i - 1] if i else 0.0), i
+    """The places of an axis in a tally: the ends, about `bins` order statistics, and more in the tails."""
+    size, total = len(ranks), ranks[-1]
+    counts, chosen, places = np.empty(size), np.zeros(size, np.bool_), np.empty(size + 1, np.int64)
+    counts[0], step, tied = ranks[0], total / bins, ranks[0] > total / bins
+    for i in range(1, size):
+        counts[i] = ranks[i] - ranks[i - 1]
         tied |= counts[i] > step
-    if len(ranks) <= bins:
-        return places
     # A repeated value weighs one bin at most, which leaves the other bins to the other values.
     for _ in range(8 * tied):
         capped = 0.0
         for count in counts:
             capped += min(count, step)
         step = capped / bins
-    used, weight, due, tail = 0, 0.0, step * (1 - 1e-9), max(end_span, 0.75 * total / bins)
-    low_rank = high_rank = end_span  # the next ranks wanted from the two ends, which double towards the middle
-    while 2 * high_rank <= tail:
-        high_rank *= 2
-    for i in range(len(ranks)):
-        weight += min(counts[i], step)
-        chosen = counts[i] >= step or i == 0 or i + 1 == len(ranks)
-        if weight >= due:
-            chosen, due = True, due + step
-        while low_rank <= min(ranks[i] - counts[i], tail):
-            chosen, low_rank = True, 2 * low_rank
-        while i + 1 < len(ranks) and high_rank >= end_span and total - ranks[i + 1] < high_rank:
-            chosen, high_rank = True, high_rank / 2
-        if chosen:
-            places[used] = i
-            used += 1
-    return places[:used]
+    _mark_tails(ranks, end_span, max(end_span, 0.75 * total / bins), chosen)
+    used, weight, due = 0, 0.0, step * (1 - 1e-9)
+    for i in range(size):
+        weight += counts[i] if counts[i] < step else step
+        if weight >= due or chosen[i] or counts[i] >= step or size <= bins:
+            places[used], used, due = i, used + 1, due + step * (weight >= due)
+    for k in range(used, used // 2, -1):
+        places[k] = places[k - 1]
+    return places[: used + 1]
+
+
+@subkernel
+def _mark_tails(ranks: Floats, rows: float, most: float, chosen: NDArray[np.bool_]) -> None:
+    """Marks both ends, and the values with so many rows beyond them, doubling up to `most`."""
+    low, high = 0, len(ranks) - 1
+    chosen[low] = chosen[high] = True
+    while rows <= most:
+        while low + 1 < len(ranks) and (not low or ranks[low - 1] < rows):
+            low += 1
+        while high and ranks[-1] - ranks[high] < rows:
+            high -= 1
+        chosen[low] = chosen[high] = True
+        rows *= 2
 
 
 @kernel
 def bin_codes(grid: Grid, x: Floats) -> Codes:
     """Each row's bin along each axis, counted from the axis's first."""
-    codes, scratch = np.empty((len(grid.axes), x.shape[1]), np.uint16), np.empty(2 * len(grid.origins))
+    codes, scratch = np.empty((len(grid.axes), x.shape[1]), np.uint16), np.empty(2 * len(grid.origins) + FAN)
     filled, found = np.empty(BLOCK), np.empty(BLOCK, np.uint32)
     for a in range(len(grid.axes)):
         column, kind, fill = x[grid.axes[a, 0]], grid.axes[a, 1], grid.fills[a]
@@ -121,7 +127,7 @@ def bin_codes(grid: Grid, x: Floats) -> Codes:
 def write_edges(grid: Grid, a: int, out: Floats) -> int:
     """Writes the least value of each bin of an axis, and infinities up to a power of two, which it returns."""
     first, split, stop, size = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4], 1
-    while size < stop - first:
+    while size < max(stop - first, FAN):
         size *= 2
     for j in range(first + 1, first + size):
         above = np.inf if j >= stop else grid.origins[j]
@@ -131,11 +137,14 @@ def write_edges(grid: Grid, a: int, out: Floats) -> int:
 
 @subkernel
 def find_bins(edges: Floats, values: Floats, found: Indexes) -> None:
-    """A binary search of a block of values in step, which has no branches to mispredict."""
-    jump = np.uint32(len(edges) // 2)
+    """A search of a block of values in step, which has no branches to mispredict."""
+    jump = np.uint32(len(edges) // FAN)
     for i in range(len(values)):
-        found[i] = 0
-    while jump:
+        below = 0
+        for k in range(1, FAN):
+            below += edges[k * jump] <= values[i]
+        found[i] = below * jump
+    while jump > 1:
+        jump = np.uint32(jump // 2)
         for i in range(len(values)):
             found[i] += jump * np.uint32(edges[found[i] + jump] <= values[i])
-        jump = np.uint32(jump // 2)

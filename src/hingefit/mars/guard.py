@@ -25,7 +25,7 @@ def guarded(model: Model, rows: Rows, extrapolation: Extrapolation) -> Model:
     if not interacting:
         return model
     held = {j: widened(model.columns[j].low, model.columns[j].high) for j in sorted(interacting)}
-    covered = np.array([[any(factor.column in held for factor in term)] for term in model.terms])
+    covered = np.array([any(factor.column in held for factor in term) for term in model.terms])[:, None]
     low, high = widened(*rows.reduce(_extent, model.basis, model.coef * covered, merge=widest))
     return replace(model, guard=Guard(held, low, high))
 

@@ -3,47 +3,48 @@
 import numpy as np
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import subkernel
-from hingefit.mars.grid import NUMBER, Grid
+from hingefit.kernel import inlined, subkernel
+from hingefit.mars.grid import NUMBER
 
 ONE = np.uint64(1)  # unsigned indexes spare Numba its check for negative ones
 
 
 @subkernel
-def scan_axes(moments: Floats, lane: int, grid: Grid, turns: Ints, one: Floats, two: Floats) -> None:
+def scan_axes(moments: Floats, lane: int, axes: Ints, origins: Floats, turns: Ints, one: Floats, two: Floats) -> None:
     """Each candidate's inner products with a pair of lanes."""
-    for a in range(len(grid.axes)):
-        if grid.axes[a, 1] != NUMBER:
-            for j in range(grid.axes[a, 2], grid.axes[a, 4]):
+    for a in range(len(axes)):
+        axis = axes[a]
+        if axis[1] != NUMBER:
+            for j in range(axis[2], axis[4]):
                 one[j], two[j] = moments[j, lane], moments[j, lane + 1]
             continue
-        turn, centre, line = turns[a, 0], turns[a, 1], grid.axes[a, 3] - 1
-        left = _scan(moments, lane, grid, a, -1, centre, one, two)
-        right = _scan(moments, lane, grid, a, 1, centre, one, two)
+        turn, centre, line = turns[a, 0], turns[a, 1], axis[3] - 1
+        left = _scan(moments, lane, axis, origins, -1, centre, one, two)
+        right = _scan(moments, lane, axis, origins, 1, centre, one, two)
         if centre < turn:
             one[centre], two[centre] = left
         one[line], two[line] = right[0] - left[0], right[1] - left[1]
 
 
-@subkernel
+@inlined
 def _scan(
-    moments: Floats, lane: int, grid: Grid, a: int, sign: int, last: int, one: Floats, two: Floats
+    moments: Floats, lane: int, axis: Ints, origins: Floats, sign: int, last: int, one: Floats, two: Floats
 ) -> tuple[float, float]:
     """Products of the hinges of one sign, from the end of the axis where they vanish, up to the bin `last`."""
-    split, start = grid.axes[a, 3], grid.axes[a, 2] if sign < 0 else grid.axes[a, 4] - 1
+    split, start = axis[3], axis[2] if sign < 0 else axis[4] - 1
     mass, moment = np.uint64(lane), np.uint64(lane + moments.shape[1] // 2)
     mass_one = mass_two = sum_one = sum_two = late_one = late_two = 0.0
-    previous, steps = grid.origins[start], abs(last - start) + 1
+    previous, steps = origins[start], abs(last - start) + 1
     to_middle = min(steps, abs(split - start) + (sign > 0))
     for k in range(to_middle):  # a bin's rows lie under the hinge at its own origin
         j = np.uint64(start - sign * k)
-        gap, previous = abs(previous - grid.origins[j]), grid.origins[j]
+        gap, previous = abs(previous - origins[j]), origins[j]
         one[j] = sum_one = sum_one + (gap * mass_one + sign * moments[j, moment])
         two[j] = sum_two = sum_two + (gap * mass_two + sign * moments[j, moment + ONE])
         mass_one, mass_two = mass_one + moments[j, mass], mass_two + moments[j, mass + ONE]
     for k in range(to_middle, steps):  # past the middle, only under the next
         j = np.uint64(start - sign * k)
-        gap, previous = abs(previous - grid.origins[j]), grid.origins[j]
+        gap, previous = abs(previous - origins[j]), origins[j]
         one[j] = sum_one = sum_one + (gap * mass_one + late_one)
         two[j] = sum_two = sum_two + (gap * mass_two + late_two)
         late_one, late_two = sign * moments[j, moment], sign * moments[j, moment + ONE]
@@ -51,16 +52,16 @@ def _scan(
     return sum_one, sum_two
 
 
-@subkernel
-def scan_squares(squares: Floats, grid: Grid, a: int, sign: int, out: Floats) -> None:
+@inlined
+def scan_squares(squares: Floats, axis: Ints, origins: Floats, sign: int, out: Floats) -> None:
     """For each hinge h of one sign: ‖h‖², ⟨h, B⟩ and the rows where it is not zero."""
-    first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+    first, split, stop = axis[2], axis[3], axis[4]
     start = first if sign < 0 else stop - 1
     s0 = s1 = s2 = rows = 0.0
-    previous = grid.origins[start]
+    previous = origins[start]
     for k in range(stop - first):
         j = np.uint64(start - sign * k)
-        gap, previous = abs(previous - grid.origins[j]), grid.origins[j]
+        gap, previous = abs(previous - origins[j]), origins[j]
         s2 += gap * (2 * s1 + gap * s0)
         s1 += gap * s0
         out[0, j], out[1, j], out[2, j] = s2, s1, rows

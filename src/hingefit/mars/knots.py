@@ -107,7 +107,7 @@ class Mover:
 
 def _reach(tally: Tally, knot: float) -> float:
     """The distance to the nearer of the values that lie a share `REACH` of the rows away."""
-    around = tally.around(int(tally.values.searchsorted(knot)), REACH * tally.ranks[-1])
+    around = tally.around(knot, REACH * tally.ranks[-1])
     return min(abs(value - knot) for value in around if value != knot)
 
 

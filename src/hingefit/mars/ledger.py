@@ -59,7 +59,7 @@ class Ledger:
     ) -> None:
         self.space, self.settings, self.problem, self.part = space, settings, problem, axes
         self.axes = space.axes[axes]
-        self.grid = make_grid(self.axes)
+        self.grid = space.grid if len(self.axes) == len(space.axes) else make_grid(self.axes)
         self.parents: list[Term] = []
         self._admitted: set[Term] = set()
         self._on_column: dict[int, list[int]] = {}
@@ -80,7 +80,7 @@ class Ledger:
         if len(old) and len(lanes) <= self._remembered:
             against = lanes if new else old
             moments, squares = self.sweep(basis, self.grid, 0, lanes[span.outputs + first :], against)
-            update_from_memory(self.state, self.grid, moments, against, old, span.inverse, span.z)
+            update_from_memory(self.state, moments, against, old, span.inverse, span.z)
             for parent in new:
                 k = self.positions.item(parent) - first
                 self._open(parent, moments[k], squares[k], span)
@@ -88,7 +88,7 @@ class Ledger:
         if len(old):
             mix = span.inverse[first:, : span.size].copy()
             moments = self.problem.rows.reduce(sweep_directions, basis, self.grid, self.part.start, old, mix)
-            update(self.state, self.grid, moments, span.z, first)
+            update(self.state, moments, span.z, first)
         together = max(1, SWEEP_BYTES // (16 * len(lanes) * len(self.grid.origins)))
         for batch in (new[k : k + together] for k in range(0, len(new), together)):
             swept = self.sweep(basis, self.grid, 0, self.positions[batch.start : batch.stop], lanes)
@@ -106,18 +106,18 @@ class Ledger:
         """The best candidate, among the `drawn` ones of all the space's axes, if it beats that score."""
         allowed = self._allowed[: len(self.parents)]
         allowed = allowed if drawn is None else allowed * drawn[self.part]
-        return Choice(*pick(self.state, self.grid, allowed, rules, to_beat))
+        return Choice(*pick(self.state, allowed, rules, to_beat))
 
     def profile(self, choice: Choice, basis: Basis, span: Span) -> Profile:
         """Of a choice's parent along its axis. Where that is not remembered, it takes a pass."""
         lanes, parent = span.lanes, choice.parent
         if len(lanes) <= self._remembered:
-            return Profile(self.state, self.grid, parent, choice.axis)
+            return self.state, parent, choice.axis
         grid = make_grid(self.axes[choice.axis : choice.axis + 1])
         state = allocate(grid, len(grid.origins), 1, span.outputs, span.size, len(lanes))
         moments, squares = self.sweep(basis, grid, choice.axis, self.positions[parent : parent + 1], lanes)
-        open_parent(state, 0, grid, moments[0], squares[0], span.inverse, span.z, self.least_rows(parent))
-        return Profile(state, grid, 0, 0)
+        open_parent(state, 0, moments[0], squares[0], span.inverse, span.z, self.least_rows(parent))
+        return state, 0, 0
 
     def least_rows(self, parent: int) -> tuple[float, float]:
         """The rows that a knot needs on each side under a parent, and that a line or a set of levels needs."""
@@ -171,4 +171,4 @@ class Ledger:
             self._admitted.add(term)
 
     def _open(self, parent: int, moments: Floats, squares: Floats, span: Span) -> None:
-        open_parent(self.state, parent, self.grid, moments, squares, span.inverse, span.z, self.least_rows(parent))
+        open_parent(self.state, parent, moments, squares, span.inverse, span.z, self.least_rows(parent))

@@ -31,12 +31,12 @@ def place(
     grid, line = window.grid, window.grid.axes[0, 3] - 1
     add_outer_rows(profile, window, totals, moments, squares, np.zeros((3, moments.shape[1])))
     state = allocate(grid, 0, 1, z.shape[1], 0, 0)
-    open_parent(state, np.int64(0), grid, moments, squares, inverse, z, least_rows)  # a literal would compile it again
+    open_parent(state, np.int64(0), moments, squares, inverse, z, least_rows)  # a literal would compile it again
     for k in range(len(near)):
         for j in range(len(grid.origins)):
             if near[k, 0] < grid.origins[j] < near[k, 1] and j != line:
                 state.norm[0, j] = 0.0
-    _, shape, slot = best_hinge(state, grid, 0, 0, single_gain(state, 0, line), 0.0, rules)
+    _, shape, slot = best_hinge(state, 0, 0, single_gain(state, 0, line), 0.0, rules)
     sign = 1 if (slot >= state.turns[0, 0, 0]) != (shape == HEAVY) else -1
     knot, cut = grid.origins[slot], slot + (slot < line)  # the first bin under the right hinge
     products, norms = np.empty((2, len(totals))), np.empty(2)

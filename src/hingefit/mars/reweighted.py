@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hingefit.data.column import Floats, Ints
+from hingefit.data.column import Floats
 from hingefit.data.rows import Shard
 from hingefit.linear.gram import gram
 from hingefit.linear.losses import Loss, Quantile
@@ -93,14 +93,14 @@ class Reweighted:
         coefs = np.zeros((len(fits), len(position), fit.coef.shape[1]))
         for row, (terms, fit) in zip(coefs, fits, strict=True):
             row[[position[term] for term in terms]] = fit.coef
-        sizes = np.array([len(terms) for terms, _ in fits])
-        losses = np.array([fit.deviance + fit.shrinkage for _, fit in fits])
-        extras = np.array([sum(set_costs(terms).values()) for terms, _ in fits], float)
+        sizes = [len(terms) for terms, _ in fits]
+        losses = [fit.deviance + fit.shrinkage for _, fit in fits]
+        extras = [sum(set_costs(terms).values(), 0.0) for terms, _ in fits]
         total = losses[0] if fixed == 1 else self._total()
         refits = partial(self._refits, list(position), sizes, coefs)
         return Path(list(position), sizes, losses, extras, total, n, refits, dispersion)
 
-    def _refits(self, terms: list[Term], sizes: Ints, coefs: Floats, alpha: float, at: list[int]) -> Floats:
+    def _refits(self, terms: list[Term], sizes: list[int], coefs: Floats, alpha: float, at: list[int]) -> Floats:
         """Some of the path's models under another ridge."""
         coefs, self.alpha = coefs.copy(), alpha
         for k in set(at) if alpha != self.settings.ridge else ():

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import kernel, subkernel
+from hingefit.kernel import inlined, kernel, subkernel
 from hingefit.linear.intrinsics import inner
 from hingefit.mars.candidates import TIE, Candidates
-from hingefit.mars.grid import NUMBER, Grid
+from hingefit.mars.grid import NUMBER
 
 ADMISSIBLE = 1e-9  # a candidate with less of its squared norm outside the model is lost in rounding
 CLOSED, LINE_ONLY, OPEN = range(3)  # what a parent may do along an axis
@@ -43,28 +43,31 @@ class Choice(NamedTuple):
 
 @kernel
 def pick(
-    state: Candidates, grid: Grid, allowed: NDArray[np.int8], rules: Rules, to_beat: float
+    state: Candidates, allowed: NDArray[np.int8], rules: Rules, to_beat: float
 ) -> tuple[float, float, int, int, int, int]:
     """The fields of the best `Choice`. Of near-equals, the earliest parent, axis and knot wins."""
     best = (to_beat, 0.0, NOTHING, 0, 0, 0)
-    order, keys = np.empty(len(grid.origins), np.int64), np.empty(len(grid.origins) + rules.terms + state.pull.shape[1])
+    order, keys = (
+        np.empty(len(state.origins), np.int64),
+        np.empty(len(state.origins) + rules.terms + state.pull.shape[1]),
+    )
     for parent in range(len(allowed)):
         level, min_rows = 0, rules.least_rows if parent else 0.0
-        for a in range(len(grid.axes)):
-            first, split, stop = grid.axes[a, 2], grid.axes[a, 3], grid.axes[a, 4]
+        for a in range(len(state.axes)):
+            first, split, stop = state.axes[a, 2], state.axes[a, 3], state.axes[a, 4]
             if allowed[parent, a] == CLOSED:
                 pass
-            elif grid.axes[a, 1] == NUMBER:
+            elif state.axes[a, 1] == NUMBER:
                 gain = single_gain(state, parent, split - 1)
                 best = _better(best, gain, 0.0, rules, LINE, parent, a, split - 1 - first)
                 if allowed[parent, a] == OPEN:
-                    gain, shape, slot = best_hinge(state, grid, parent, a, gain, best[0], rules)
+                    gain, shape, slot = best_hinge(state, parent, a, gain, best[0], rules)
                     best = _better(best, gain, rules.knot_charge, rules, shape, parent, a, slot - first)
             else:
                 levels = _order_levels(state, parent, first, stop, order, keys)
                 gain, size = _best_set(state, parent, order[:levels], level - first, rules.terms, min_rows, keys)
                 best = _better(best, gain, rules.level_charge * (levels - 2), rules, SET, parent, a, size)
-            level += (stop - first) * (grid.axes[a, 1] != NUMBER)
+            level += (stop - first) * (state.axes[a, 1] != NUMBER)
     return best
 
 
@@ -138,15 +141,15 @@ def single_gain(state: Candidates, parent: int, j: int) -> float:
     return total / state.free[parent, j]  # type: ignore[no-any-return]
 
 
-@subkernel
+@inlined
 def best_hinge(
-    state: Candidates, grid: Grid, parent: int, a: int, line_gain: float, to_beat: float, rules: Rules
+    state: Candidates, parent: int, a: int, line_gain: float, to_beat: float, rules: Rules
 ) -> tuple[float, int, int]:
     """A pair spans its lighter hinge and the line, so its gain is the line's plus the hinge's once the line is out.
 
     Gains below `to_beat` are passed over.
     """
-    first, line, stop = grid.axes[a, 2], grid.axes[a, 3] - 1, grid.axes[a, 4]
+    first, line, stop = state.axes[a, 2], state.axes[a, 3] - 1, state.axes[a, 4]
     norm, free, cross, pull = state.norm[parent], state.free[parent], state.cross[parent], state.pull[parent]
     paired = line_gain >= 0 and rules.room > 1
     line_free, line_pull, turn = free[line], pull[0, line], state.turns[parent, a, 0]

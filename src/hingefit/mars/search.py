@@ -59,7 +59,7 @@ class Search:
         if (share := self.settings.column_share) < 1:
             axes = len(self.space.axes)
             drawn = np.random.default_rng([self.settings.seed, self.rank]).permutation(axes) < share * axes
-        for _ in range(MAX_STRIKES):
+        for _ in range(MAX_STRIKES + span.size):  # each knot may cost one, for the candidates too near it
             if not (best := self._best(rules, drawn) or (drawn is not None and self._best(rules, None))):
                 break
             ledger, choice = best
@@ -112,8 +112,7 @@ class Search:
         own = [term[-1] for term in self.terms if term and term[-1].column == column and term[:-1] == parent]
         if not (knots := {factor.knot for factor in own if type(factor) is Hinge}):
             return _NOWHERE
-        tally = self.space.tallies[column]
-        return np.array([tally.around(int(tally.values.searchsorted(knot)), self.space.min_span) for knot in knots])
+        return np.array([self.space.tallies[column].around(knot, self.space.min_span) for knot in knots])
 
     def _add_knot(self, ledger: Ledger, choice: Choice, near: Floats, rules: Rules) -> Step | None:
         """Sweeps the rows around the winner again, finely, for its exact place and its own Gram rows."""
@@ -130,9 +129,9 @@ class Search:
         return self._add(term, [Hinge(axis.column, knot, side) for side in (sign, -sign)[: 1 + both]], products, norms)
 
     def _add_line(self, ledger: Ledger, choice: Choice) -> Step:
-        state, grid, parent, a = ledger.profile(choice, self.basis, self.span)
-        line = Power(ledger.axes[choice.axis].column, grid.origins.item(state.turns.item(parent, a, 1)))
-        slot = grid.axes.item(a, 2) + choice.slot
+        state, parent, a = ledger.profile(choice, self.basis, self.span)
+        line = Power(ledger.axes[choice.axis].column, state.origins.item(state.turns.item(parent, a, 1)))
+        slot = state.axes.item(a, 2) + choice.slot
         products = state.products[parent, None, : len(self.span.lanes), slot].copy()
         return self._add(ledger.parents[choice.parent], [line], products, state.norm[parent, slot : slot + 1])
 
@@ -144,8 +143,8 @@ class Search:
         else:  # the other side adds nothing to the span, but is a parent of its own
             sides = ledger.levels(choice)
             factors = [Levels(axis.column, tuple(codes), sum(map(len, sides))) for codes in sides]
-        state, grid, parent, a = ledger.profile(choice, self.basis, self.span)
-        slots = [np.add(grid.axes.item(a, 2), codes) for codes in sides]
+        state, parent, a = ledger.profile(choice, self.basis, self.span)
+        slots = [np.add(state.axes.item(a, 2), codes) for codes in sides]
         remembered = state.products[parent, : len(self.span.lanes)]
         products = np.array([remembered[:, side].sum(axis=1) for side in slots])
         norms = np.array([state.norm[parent, side].sum() for side in slots])
@@ -157,5 +156,5 @@ class Search:
 
     def _add(self, parent: Term, factors: Sequence[Factor], products: Floats, norms: Floats) -> Step:
         """Two terms of one step share no rows, so their product is zero, as the span takes it to be."""
-        gains = [gain for gain in self.span.extend(products[: len(factors)], norms) if gain >= 0]
-        return Step([(*parent, factor) for factor in factors], len(gains), sum(gains))
+        rank, gain = self.span.extend(products[: len(factors)], norms)
+        return Step([(*parent, factor) for factor in factors], rank, gain)

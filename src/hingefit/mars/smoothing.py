@@ -45,8 +45,8 @@ def _reaches(method: Squared | Reweighted, terms: list[Term]) -> Iterator[tuple[
             tally = method.space.tallies[j]
             first, last = tally.values.searchsorted([knots[0], knots[-1]]).tolist()
             gaps = [(b - a) / 2 for a, b in pairwise([tally.values.item(0), *knots, tally.values.item(-1)])]
-            gaps[0] = min(gaps[0], knots[0] - tally.around(first, tally.ranks[first - 1] / 2)[0])
-            gaps[-1] = min(gaps[-1], tally.around(last, (tally.ranks[-1] - tally.ranks[last]) / 2)[1] - knots[-1])
+            gaps[0] = min(gaps[0], knots[0] - tally.around(knots[0], tally.ranks[first - 1] / 2)[0])
+            gaps[-1] = min(gaps[-1], tally.around(knots[-1], (tally.ranks[-1] - tally.ranks[last]) / 2)[1] - knots[-1])
             for knot, sides in zip(knots, pairwise(gaps), strict=True):
                 yield (group, j, knot), (min(sides), min(sides)) if j in method.settings.monotone else sides
 

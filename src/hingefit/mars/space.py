@@ -29,6 +29,7 @@ class Space(NamedTuple):
     tallies: list[Tally]
     axes: list[Axis]  # those that any parent may use, then the categories of many levels
     shared: int  # how many the former are
+    grid: Grid  # of them all
     min_span: float
     end_span: float
 
@@ -40,7 +41,7 @@ class Space(NamedTuple):
             if levels := len(self.columns[j].levels):
                 found[j] = np.bincount(tally.values.astype(int), tally.counts, levels).astype(float)
             else:
-                found[j] = tally.ranks[tally.values.searchsorted([*knots.get(j, ()), np.inf], "right") - 1]
+                found[j] = np.array([*map(tally.rank, knots.get(j, ())), tally.ranks.item(-1)])
         return found
 
 
@@ -67,9 +68,9 @@ def build_space(rows: Rows, columns: Sequence[Column], n: float, settings: Setti
             axes.append(number_axis(j, fill, values, choose_knots(ranks, bins, float(end_span))))
         if column.gaps:
             axes.append(level_axis(j, GAP, fill, 2))
-    if axes or solitary:
-        rows = rows.map(_with_codes, make_grid(axes + solitary)).keep()
-    return Space(rows, columns, tallies, axes + solitary, len(axes), float(min_span), float(end_span))
+    grid = make_grid(axes + solitary)
+    rows = rows.map(_with_codes, grid).keep()
+    return Space(rows, columns, tallies, axes + solitary, len(axes), grid, float(min_span), float(end_span))
 
 
 def _with_codes(shard: Shard, grid: Grid) -> Shard:

@@ -20,7 +20,7 @@ class Span:
     def __init__(self, capacity: int, squares: Floats) -> None:
         """`squares` holds each target's sum of squares."""
         self.outputs, self.total = len(squares), sum(squares.tolist())
-        self._explained = [0.0] * (capacity + 1)  # at each size
+        self._explained = np.zeros(capacity + 1)  # at each size
         self._gram = np.zeros((self.outputs + capacity,) * 2)  # of the lanes, but for two different targets
         for output, square in enumerate(squares):
             self._gram[output, output] = square
@@ -38,7 +38,7 @@ class Span:
 
     def resize(self, size: int) -> None:
         """Keeps only the first terms."""
-        self.size, self.rss = size, max(self.total - self._explained[size], 0.0)
+        self.size, self.rss = size, max(self.total - self._explained.item(size), 0.0)
         self.lanes: Ints = self._lanes[: self.outputs + size]  # as `sweep_terms` numbers them
         # The rows of L⁻¹ combine the terms into orthonormal directions. Zeros fill them up to the capacity.
         self.inverse: Floats = self._inverse[:size]
@@ -56,33 +56,35 @@ class Span:
         lanes = np.array([*(self.outputs + term for term in terms), *range(self.outputs)])
         return self._gram.take(lanes, axis=0).take(lanes, axis=1)
 
-    def extend(self, rows: Floats, norms: Floats) -> list[float]:
-        """Adds terms, and gives the fall in RSS from each, or −1 where it adds nothing.
+    def extend(self, rows: Floats, norms: Floats) -> tuple[int, float]:
+        """Adds terms. Gives how many of them enlarge the span, and the fall in RSS.
 
         A row holds a term's products with the first lanes. Its products with the others are zero.
         """
-        gains: list[float] = _extend(self._gram, self._inverse, self._z, self.size, rows, norms).tolist()
-        for k, gain in enumerate(gains, self.size):
-            self._explained[k + 1] = self._explained[k] + max(gain, 0.0)
-        self.resize(self.size + len(gains))
-        return gains
+        added = _extend(self._gram, self._inverse, self._z, self._explained, self.size, rows, norms)
+        self.resize(self.size + len(rows))
+        return added
 
 
 @kernel
-def _extend(gram: Floats, inverse: Floats, z: Floats, size: int, rows: Floats, norms: Floats) -> Floats:
-    gains, outputs = np.empty(len(rows)), z.shape[1]
+def _extend(
+    gram: Floats, inverse: Floats, z: Floats, explained: Floats, size: int, rows: Floats, norms: Floats
+) -> tuple[int, float]:
+    outputs, rank, total = z.shape[1], 0, 0.0
     for k in range(len(rows)):
         lane = outputs + size + k
         for j in range(lane):
             gram[lane, j] = gram[j, lane] = rows[k, j] if j < rows.shape[1] else 0.0
         gram[lane, lane] = norms[k]
-        gains[k] = _orthogonalise(gram, inverse, z, size + k)
-    return gains
+        gain = _orthogonalise(gram, inverse, z, size + k)
+        explained[size + k + 1] = explained[size + k] + gain
+        rank, total = rank + (inverse[size + k, size + k] != 0), total + gain
+    return rank, total
 
 
 @subkernel
 def _orthogonalise(gram: Floats, inverse: Floats, z: Floats, m: int) -> float:
-    """Fills row m of L⁻¹ and of z."""
+    """Fills row m of L⁻¹ and of z, and gives the fall in RSS."""
     row, outputs = inverse[m], z.shape[1]
     products = gram[outputs + m, outputs:]
     norm = pivot = products[m]
@@ -107,4 +109,4 @@ def _orthogonalise(gram: Floats, inverse: Floats, z: Floats, m: int) -> float:
     for output in range(outputs):
         z[m, output] *= scale
         gain += z[m, output] ** 2
-    return gain if independent else -1.0
+    return gain

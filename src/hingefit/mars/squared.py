@@ -45,9 +45,11 @@ class Squared:
         order, losses, extras = drop_order(span, growth.terms, fixed, problem.n, span.rss)
         ranked = [growth.terms[k] for k in order.tolist()]
         self._remember(ranked, span.products([kept[k] for k in order.tolist()]))
-        sizes = np.arange(fixed, len(ranked) + 1)
+        sizes = list(range(fixed, len(ranked) + 1))
         coefs = partial(_nested, self._products, self._units, problem.centre, fixed)
-        return growth, Path(ranked, sizes, losses[fixed - 1 :], extras[fixed - 1 :], problem.tss, problem.n, coefs)
+        return growth, Path(
+            ranked, sizes, losses[fixed - 1 :].tolist(), extras[fixed - 1 :].tolist(), problem.tss, problem.n, coefs
+        )
 
     def trial(self, terms: list[Term], start: Floats | None = None, alpha: float = 0.0) -> Fit:
         """A quick fit, good enough to compare terms by. Its deviance takes in the ridge."""

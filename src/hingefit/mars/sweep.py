@@ -10,7 +10,7 @@ from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
 from hingefit.kernel import kernel, subkernel
 from hingefit.linear.intrinsics import LANES
-from hingefit.mars.grid import NUMBER, Codes, Grid, Indexes, find_bins, write_edges
+from hingefit.mars.grid import FAN, NUMBER, Codes, Grid, Indexes, find_bins, write_edges
 from hingefit.mars.hinges import ONE
 from hingefit.mars.intrinsics import add_products, add_rows, lowest_bit, turn_tile
 from hingefit.model.basis import BLOCK, Basis, evaluate_term, or_fill
@@ -64,7 +64,7 @@ def _sweep_terms(
     squares = np.zeros((len(parents), bins * squared, 8))
     values, weighted, own = np.zeros((padded, block + 8)), np.zeros((1, block + 8)), np.empty((block, LANES))
     support, heights, gathered = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty((len(x), block))
-    turned, edges = np.empty((block + LANES, padded)), np.empty(2 * bins)
+    turned, edges = np.empty((block + LANES, padded)), np.empty(2 * bins + FAN)
     slots, offsets = np.empty(block, np.uint32), np.empty(block)
     edges = edges[: write_edges(grid, 0, edges) if fine else 0]
     for k in range(len(parents)):

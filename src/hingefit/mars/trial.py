@@ -20,6 +20,7 @@ BATCHES = 20  # of the held-out rows, whose spread gives standard errors
 
 class Trial(NamedTuple):
     path: Path
+    sizes: list[int]  # that each penalty chooses
     losses: Floats  # (batches, alphas, penalties) summed over the held-out rows
 
 
@@ -34,7 +35,8 @@ def try_fold(job: Job, alphas: Sequence[float], scale: Floats, fold: Fold) -> Tr
     if job.extrapolation == "hold" or (job.extrapolation == "auto" and job.settings.max_degree > 1):
         # Stands in for each setting's own range guard, by holding the whole sum.
         bounds = widened(*train.reduce(_extents, basis, coefs, merge=widest))
-    return Trial(path, test.reduce(_losses, basis, coefs, bounds, job.loss, scale).reshape(BATCHES, len(alphas), -1))
+    losses = test.reduce(_losses, basis, coefs, bounds, job.loss, scale)
+    return Trial(path, [path.sizes[k] for k in at], losses.reshape(BATCHES, len(alphas), -1))
 
 
 def constant_loss(job: Job, scale: Floats) -> float:

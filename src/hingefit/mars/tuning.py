@@ -68,15 +68,12 @@ def tune(job: Job, folds: Sequence[Fold]) -> Tuned:
             break
     progress.listener.advance("Cross-validating", len(degrees), len(degrees))
     held_out = job.space.rows.map(_held_out, folds)
-    (rows, weight), kept = held_out.reduce(_rows_and_weight), job.settings.max_kept
+    rows, weight = held_out.reduce(_rows_and_weight)
     losses = np.stack(totals, axis=1).reshape(BATCHES, -1) / weight
-    sizes = [[np.mean([t.path.sizes[t.path.best(p, kept)] for t in row]) for p in PENALTIES] for row in trials]
+    sizes = np.mean([[trial.sizes for trial in row] for row in trials], axis=1)
     degree_at, alpha_at, penalty_at = np.indices((len(trials), len(alphas), len(PENALTIES))).reshape(3, -1)
-    size, loss, constant = (
-        np.array(sizes)[degree_at, penalty_at],
-        losses.sum(axis=0),
-        constant_loss(job.on(held_out), scale) / weight,
-    )
+    size, loss = sizes[degree_at, penalty_at], losses.sum(axis=0)
+    constant = constant_loss(job.on(held_out), scale) / weight
     close, stderr = _close_to_best(losses, np.arange(len(loss)), DEGREE_LEAN, constant)
     close, _ = _close_to_best(losses, np.flatnonzero(degree_at == degree_at[close].min()), SIZE_LEAN, constant)
     chosen = int(close[np.lexsort((-penalty_at[close], loss[close], size[close]))[0]])

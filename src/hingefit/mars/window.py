@@ -8,20 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hingefit.data.column import Floats
-from hingefit.kernel import subkernel
+from hingefit.data.column import Floats, Ints
+from hingefit.kernel import kernel, subkernel
 from hingefit.mars.candidates import Candidates
 from hingefit.mars.grid import NUMBER, Axis, Grid
 from hingefit.mars.hinges import line_products, line_squares
 
-
-class Profile(NamedTuple):
-    """One parent along one axis, in a state that holds its products with every lane."""
-
-    state: Candidates
-    grid: Grid
-    parent: int
-    axis: int
+Profile = tuple[Candidates, int, int]  # a parent and an axis, in a state that holds their products with every lane
 
 
 class Window(NamedTuple):
@@ -38,9 +31,18 @@ def open_window(axis: Axis, slot: int, fine: Floats) -> Window:
     below, above = slot - 1 - (slot == lower), slot + 1 + (slot == lower - 2)  # past the middle knot's spare bin
     start, stop = place(below) + 1, place(above)
     middle = min(max(place(lower), start), stop - 1)  # so that origins lie towards the column's middle here too
-    origins = np.concatenate((fine[start : middle + 1], fine[middle:stop]))
-    grid = Grid(np.array([(axis.column, NUMBER, 0, middle + 1 - start, len(origins))]), np.array([axis.fill]), origins)
+    grid = Grid(*_fine_grid(axis.column, axis.fill, fine[start:stop], middle + 1 - start))
     return Window(grid, (below, above), (below + (below < lower), above - (above >= lower)))
+
+
+@kernel
+def _fine_grid(column: int, fill: float, knots: Floats, lower: int) -> tuple[Ints, Floats, Floats]:
+    """The fields of a grid of one axis. NumPy takes three times as long to make them."""
+    axes, fills, origins = np.empty((1, 5), np.int64), np.empty(1), np.empty(len(knots) + 1)
+    axes[0, 0], axes[0, 1], axes[0, 2], axes[0, 3], axes[0, 4], fills[0] = column, NUMBER, 0, lower, len(origins), fill
+    for j in range(len(origins)):
+        origins[j] = knots[j - (j >= lower)]
+    return axes, fills, origins
 
 
 @subkernel
@@ -48,22 +50,22 @@ def add_outer_rows(
     profile: Profile, window: Window, totals: Floats, moments: Floats, squares: Floats, scratch: Floats
 ) -> None:
     """Adds the rows outside the window to its first and last bins. `totals` is the parent's Gram row."""
-    state, grid, parent, a = profile
-    fine, first, half = window.grid.origins, grid.axes[a, 2], moments.shape[1] // 2
+    state, parent, a = profile
+    fine, first, half = window.grid.origins, state.axes[a, 2], moments.shape[1] // 2
     neighbours = first + window.neighbours[0], first + window.neighbours[1]
-    width = grid.origins[neighbours[1]] - grid.origins[neighbours[0]]
+    width = state.origins[neighbours[1]] - state.origins[neighbours[0]]
     for side in range(2):  # below and above, where the left and the right hinges are lines
         slot, sign, near, far = side * (len(fine) - 1), 2 * side - 1, neighbours[side], neighbours[1 - side]
-        outside = slice(first + window.bins[1] + 1, grid.axes[a, 4]) if side else slice(first, first + window.bins[0])
-        outer = line_squares(state.squares[parent, outside], grid.origins[outside], fine[slot])
+        outside = slice(first + window.bins[1] + 1, state.axes[a, 4]) if side else slice(first, first + window.bins[0])
+        outer = line_squares(state.squares[parent, outside], state.origins[outside], fine[slot])
         for k in range(4):
             squares[slot, k] += outer[k]
-        line_products(moments, fine, grid.origins[far], sign, scratch[0, : len(totals)])
+        line_products(moments, fine, state.origins[far], sign, scratch[0, : len(totals)])
         for lane in range(len(totals)):
             # The far neighbour's hinge is the near one's, a step of the window's width, and a ramp within the window.
             beyond = _hinge(profile, lane, near, sign, totals[lane])
             mass = (_hinge(profile, lane, far, sign, totals[lane]) - beyond - scratch[0, lane]) / width
-            moment = sign * beyond + (grid.origins[near] - fine[slot]) * mass
+            moment = sign * beyond + (state.origins[near] - fine[slot]) * mass
             scratch[1 + side, lane], scratch[1 + side, half + lane] = (mass, moment) if outer[0] else (0.0, 0.0)
     for lane in range(2 * half):
         moments[0, lane] += scratch[1, lane]
@@ -73,7 +75,7 @@ def add_outer_rows(
 @subkernel
 def _hinge(profile: Profile, lane: int, slot: int, sign: int, total: float) -> float:
     """A lane's product with one of a knot's hinges. The heavier is the lighter and a line."""
-    state, grid, parent, a = profile
+    state, parent, a = profile
     products, turn, centre = state.products[parent, lane], state.turns[parent, a, 0], state.turns[parent, a, 1]
-    line = products[grid.axes[a, 3] - 1] + (grid.origins[centre] - grid.origins[slot]) * total
+    line = products[state.axes[a, 3] - 1] + (state.origins[centre] - state.origins[slot]) * total
     return products[slot] + (0.0 if (slot < turn) == (sign < 0) else sign * line)  # type: ignore[no-any-return]
