@@ -86,11 +86,19 @@ def test_intervals_for_several_targets_and_for_an_exact_fit(rng):
     assert ends[:, 2] == pytest.approx(3)
 
 
-def test_bagging_is_more_accurate_and_is_one_sum_of_terms():
-    X, y = friedman(250, noise=2)
+def test_bagging_is_more_accurate_on_average():
     new, truth = friedman(2000, seed=1, noise=0)
+    tables = [friedman(250, seed=seed, noise=2) for seed in range(2, 10)]
+    bagged, single = (
+        sum(np.std(model.fit(X, y).predict(new) - truth) for X, y in tables)
+        for model in (BaggedMARSRegressor(12), MARSRegressorCV())
+    )
+    assert bagged < single
+
+
+def test_a_bagged_model_is_one_sum_of_terms():
+    (X, y), (new, _) = friedman(250, noise=2), friedman(2000, seed=1)
     bagged = BaggedMARSRegressor(12, extrapolation="linear").fit(X, y)
-    assert np.std(bagged.predict(new) - truth) < np.std(MARSRegressorCV().fit(X, y).predict(new) - truth)
     assert bagged.predict(new) == pytest.approx(bagged.intercept_ + bagged.transform(new) @ bagged.term_coef_)
     assert bagged.record_.r2 == pytest.approx(bagged.score(X, y))
 

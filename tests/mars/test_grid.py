@@ -8,7 +8,10 @@ from hingefit.mars.grid import bin_codes, choose_knots, make_grid, number_axis
 @given(st.sets(st.integers(-50, 50), min_size=1, max_size=40))
 def test_each_value_falls_in_the_bin_whose_origin_is_its_next_knot_towards_the_middle(knots):
     knots, x = np.array(sorted(knots), float), np.arange(-52, 52, 0.5)
-    axis, middle = number_axis(0, 0.0, knots, choose_knots(np.arange(1.0, len(knots) + 1), 64, 1.0)), knots[len(knots) // 2]
+    axis, middle = (
+        number_axis(0, 0.0, knots, choose_knots(np.arange(1.0, len(knots) + 1), 64, 1.0)),
+        knots[len(knots) // 2],
+    )
     expected = [knots[knots >= v].min() if v < middle else knots[knots <= v].max() for v in x]
     codes = bin_codes(make_grid([axis]), x[None])[0]
     assert list(axis.origins[codes]) == expected

@@ -106,12 +106,6 @@ def test_first_set_of_levels_is_the_best_of_all_subsets(rng):
         assert search.propose().gain == pytest.approx(rss([np.ones(500)], y, w) - best)
 
 
-def test_fine_search_reaches_every_observed_value(rng):
-    x = rng.random(1000)
-    with searching(x[:, None], np.abs(x - x[17])) as (search, *_):
-        assert {term[0] for term in search.propose().terms} == {Hinge(0, x[17], -1), Hinge(0, x[17], 1)}
-
-
 def test_a_search_rebuilt_from_its_terms_takes_the_same_step():
     with searching(*friedman(600), max_degree=2) as (search, *_):
         for _ in range(6):
@@ -119,3 +113,47 @@ def test_a_search_rebuilt_from_its_terms_takes_the_same_step():
         rebuilt = Search(search.space, search.settings, search.problem, search.terms).propose()
         step = search.propose()
         assert (rebuilt.terms, rebuilt.gain) == (step.terms, pytest.approx(step.gain))
+
+
+MESSY = {
+    "a high sentinel": lambda x, rng: np.where(rng.random(len(x)) < 0.01, 99999999, x),
+    "a low sentinel in most rows": lambda x, rng: np.where(rng.random(len(x)) < 0.9, -99999999, x),
+    "a heavy tail": lambda x, rng: np.exp(20 * x),
+    "two tight clusters": lambda x, rng: 1e6 * (rng.random(len(x)) < 0.03) + x,
+    "ties": lambda x, rng: np.round(x * 80),
+    "gaps": lambda x, rng: np.where(rng.random(len(x)) < 0.4, np.nan, x),
+    "an offset": lambda x, rng: 1e9 + x,
+}
+
+
+@pytest.mark.parametrize("lanes_per_row", [10, 0], ids=["remembering", "forgetting"])
+@pytest.mark.parametrize("mess", MESSY)
+def test_gram_rows_from_a_window_are_those_of_all_rows(mess, lanes_per_row, monkeypatch, rng):
+    monkeypatch.setattr(ledger, "LANES_PER_ROW", lanes_per_row)
+    X, y = friedman(3000, 5)
+    X = np.column_stack([MESSY[mess](x, rng) for x in X.T])
+    with searching(X, y, rng.uniform(0.1, 3, 3000), max_degree=3, mirrors=True) as (search, x, y, w):
+        for _ in range(15):
+            search.accept(search.propose())
+        fills = [column.fill for column in search.space.columns]
+        lanes = np.array([*(term_values(term, x, fills) for term in search.terms), y[0] - np.average(y[0], weights=w)])
+        expected, norms = lanes * w @ lanes.T, np.sqrt(lanes**2 @ w)
+        found = search.span.products(list(range(len(search.terms))))
+        assert np.abs((found - expected) / norms / norms[:, None]).max() < 1e-13
+
+
+@pytest.mark.parametrize("at", [5, 12, 400, 499, 500, 501, 530, 988, 994])
+def test_fine_search_reaches_every_observed_value(at, rng):
+    x = np.sort(rng.random(1000))
+    with searching(x[:, None], np.abs(x - x[at])) as (search, *_):
+        assert {term[0] for term in search.propose().terms} == {Hinge(0, x[at], -1), Hinge(0, x[at], 1)}
+
+
+def test_knots_too_near_others_do_not_end_the_search(rng):
+    X = rng.random((4000, 30))
+    y = (X > 0.5).sum(axis=1) + 0.01 * rng.normal(size=4000)
+    with searching(X, y, max_terms=200, min_span=600) as (search, *_):
+        for _ in range(40):
+            search.accept(search.propose())
+        rebuilt = Search(search.space, search.settings, search.problem, search.terms)
+        assert rebuilt.propose().terms == search.propose().terms

@@ -27,14 +27,23 @@ def compiling_ahead() -> Iterator[None]:
 
 
 def compile_later_kernels() -> None:
-    """A fit of the constant alone needs pruning, the solve and prediction, but none of the search."""
-    from hingefit.estimators.mars import MARSRegressor
-    from hingefit.mars.ledger import compile_updates
+    """Places a knot on no rows, then fits the constant alone, which needs pruning and the solve but no search."""
+    from hingefit.mars.candidates import allocate
+    from hingefit.mars.grid import make_grid, number_axis
+    from hingefit.mars.placing import place
+    from hingefit.mars.scores import Rules
+    from hingefit.mars.window import open_window
 
-    X = np.eye(3)
-    model = MARSRegressor(max_terms=1).fit(X, X[0])
-    model.transform(X)
-    compile_updates()
+    knots, one, sums = np.arange(3.0), np.ones((1, 1)), np.zeros((2, 2, 8))
+    axis = number_axis(0, 0.0, knots, np.array([0, 1, 1, 2]))
+    state, window = allocate(make_grid([axis]), 0, 1, 1, 1, 2), open_window(axis, 2, knots)
+    state.turns[:] = state.squares[:] = 0
+    rules = Rules(1.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1, 1)
+    place((state, 0, 0), window, sums[0], sums[1], np.ones(2), one, one, (1.0, 1.0), np.empty((0, 2)), rules)
+
+    from hingefit.estimators.mars import MARSRegressor  # only now, as the other process is waiting for the above
+
+    MARSRegressor(max_terms=1).fit(knots[:, None], knots).transform(one)
 
 
 if __name__ == "__main__":

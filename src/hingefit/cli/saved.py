@@ -1,6 +1,5 @@
 """A model's file, in which the command line also keeps its table's codes for a gap and the roles of some columns."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from hingefit.cli.outputs import names_a_table
 from hingefit.cli.tables.names import quoted
 from hingefit.cli.tables.options import ReadOptions
 from hingefit.errors import InputError
-from hingefit.estimators import base
+from hingefit.estimators.base import from_document, to_document
 from hingefit.model.storage import read_document, write_document
 
 
@@ -27,10 +26,8 @@ class Saved(NamedTuple):
 
 def save(estimator: Any, options: ReadOptions, path: Path, **roles: str | None) -> None:
     """Write a file that `hingefit.load` reads too."""
-    with tempfile.TemporaryDirectory(prefix="hingefit-") as folder:
-        estimator.save(scratch := Path(folder, "model.json"))
-        extras = {"na": list(options.na), "roles": {role: name for role, name in roles.items() if name}}
-        write_document(path, read_document(scratch) | {key: value for key, value in extras.items() if value})
+    extras = {"na": list(options.na), "roles": {role: name for role, name in roles.items() if name}}
+    write_document(path, to_document(estimator) | {key: value for key, value in extras.items() if value})
 
 
 def load(path: Path) -> Saved:
@@ -41,5 +38,6 @@ def load(path: Path) -> Saved:
         raise InputError(
             f"There is no model file {quoted(path)}. Save one with: hingefit fit DATA --target COL --output FILE"
         )
-    estimator, document = base.load(path), read_document(path)
-    return Saved(estimator, [str(value) for value in document.get("na", [])], document.get("roles", {}))
+    document = read_document(path)
+    na = [str(value) for value in document.get("na", [])]
+    return Saved(from_document(document, path), na, document.get("roles", {}))

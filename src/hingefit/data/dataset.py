@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from hingefit.data.batches import Batches
 from hingefit.data.column import Column, Floats, Ints, Level, quoted
@@ -99,7 +100,9 @@ class Part(NamedTuple):
 
     def loaders(self, whole: Outline) -> list[Callable[[], Shard]]:
         """For each shard of these rows, a function that copies it out, encoded as the whole table is."""
-        x, y, w = self.x.encode(whole.columns), encode_target(self.y, whole.targets, whole.classes), self.w
+        # Where gaps are not allowed, a category loses their level, the last, so that they are refused as in a number.
+        columns = [replace(c, levels=c.levels[:-1]) if c.gaps and not self.reading.gaps else c for c in whole.columns]
+        x, y, w = self.x.encode(columns), encode_target(self.y, whole.targets, whole.classes), self.w
         if w is not None and not self.reading.frequency:
             w = w / whole.heaviest
             w *= whole.size / whole.weight

@@ -6,7 +6,6 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from hingefit.data.column import Column, Floats, quoted
 from hingefit.data.dataset import Outline, Part, Reading, as_classes, category, read_part
@@ -34,11 +33,6 @@ class Piece(NamedTuple):
 
     def shards(self, whole: Outline, start: int) -> Iterator[Shard]:
         """`start` is the position of the first row among all."""
-        if not self.part.reading.gaps:  # without its level, which is the last, a gap is refused as in a number
-            columns = (
-                replace(column, levels=column.levels[:-1]) if column.gaps else column for column in whole.columns
-            )
-            whole = whole._replace(columns=tuple(columns))
         with _within(self.place):
             for load in self.part.loaders(whole):
                 shard = load()

@@ -55,16 +55,7 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the fitted model as JSON, for `hingefit.load`. Parameters that are not plain data are left out."""
-        parameters = {name: value for name, value in self.get_params(deep=False).items() if _is_plain(value)}
-        for name, value in parameters.items():
-            if isinstance(value, Mapping):  # JSON's keys are text, so a column's position would come back as a name
-                parameters[name] = {
-                    k if isinstance(k, str) else self._model.columns[k].name: v for k, v in value.items()
-                }
-        kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in hingefit.__all__)
-        write_document(
-            path, {"estimator": kind, "parameters": parameters, "model": self._model, "record": self.record_}
-        )
+        write_document(path, to_document(self))
 
     def export(
         self,
@@ -137,7 +128,22 @@ class Estimator(BaseEstimator):
 
 def load(path: str | PathLike[str]) -> Any:
     """The fitted estimator that `save` wrote to `path`."""
-    document = read_document(path)
+    return from_document(read_document(path), path)
+
+
+def to_document(estimator: Estimator) -> dict[str, Any]:
+    """What a model file holds."""
+    model = estimator._model
+    parameters = {name: value for name, value in estimator.get_params(deep=False).items() if _is_plain(value)}
+    for name, value in parameters.items():
+        if isinstance(value, Mapping):  # JSON's keys are text, so a column's position would come back as a name
+            parameters[name] = {k if isinstance(k, str) else model.columns[k].name: v for k, v in value.items()}
+    kind = next(cls.__name__ for cls in type(estimator).__mro__ if cls.__name__ in hingefit.__all__)
+    return {"estimator": kind, "parameters": parameters, "model": model, "record": estimator.record_}
+
+
+def from_document(document: dict[str, Any], path: str | PathLike[str]) -> Any:
+    """The estimator in what was read from the model file at `path`."""
     try:
         kind = getattr(hingefit, document["estimator"]) if document["estimator"] in hingefit.__all__ else None
         if not (isinstance(kind, type) and issubclass(kind, Estimator)):

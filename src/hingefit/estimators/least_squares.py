@@ -1,19 +1,17 @@
 """Simple and multiple linear regression, and what they share with polynomials."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from hingefit.data.column import Floats, quoted
+from hingefit.data.column import Floats
 from hingefit.data.containers import as_table
-from hingefit.data.dataset import Dataset, Reading, open_dataset, refuse
+from hingefit.data.dataset import Dataset, Reading, open_dataset
 from hingefit.data.folds import make_folds
-from hingefit.data.rows import Shard
 from hingefit.data.threads import Threads
 from hingefit.errors import InputError
 from hingefit.estimators.base import check_choice, check_level, listed
@@ -100,8 +98,7 @@ class LeastSquares(MatchedScore, MultiOutputMixin, RegressorMixin, Explaining):
         found[..., slice(None) if dataset.kept is None else dataset.kept] = np.concatenate(parts, axis=-1)
         return self._table(dict(zip(INFLUENCE, found, strict=True)))
 
-    @contextmanager
-    def _open(self, X: Any, y: Any, weights: Any) -> Iterator[Dataset]:
+    def _open(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Dataset]:
         check_choice("covariance", self.covariance, "classical", "hc3")
         check_choice("weight_kind", self.weight_kind, "precision", "frequency")
         reading = Reading(
@@ -110,13 +107,7 @@ class LeastSquares(MatchedScore, MultiOutputMixin, RegressorMixin, Explaining):
             allow_vector=self._allow_vector,
             n_jobs=self.n_jobs,
         )
-        with open_dataset(X, y, weights, reading) as dataset:
-            for j, column in enumerate(dataset.columns):
-                if column.gaps:  # in a category, where the dataset takes it as a level
-                    row = dataset.rows.reduce(_first_row, j, column.levels.index(None), merge=min)
-                    position = np.array([row]) if dataset.kept is None else dataset.kept[[row]]
-                    refuse(np.array([[np.nan]]), position, [f"Column {quoted(column.name)}"], gaps=False)
-            yield dataset
+        return open_dataset(X, y, weights, reading)
 
     def _fit(self, dataset: Dataset, form: Form) -> Self:
         check_choice("fit_intercept", form.intercept, True, False)
@@ -205,11 +196,6 @@ def rank_predictors(
         r2 = score_columns(dataset, make_folds(cv, dataset, X, y, groups))
     order = np.argsort(-r2.round(10), kind="stable")
     return {"column": np.array([dataset.columns[j].name for j in order]), "position": order, "r2": r2[order]}
-
-
-def _first_row(shard: Shard, column: int, code: int) -> int:
-    found = np.flatnonzero(shard.x[column] == code)
-    return shard.start + int(found[0]) if len(found) else sys.maxsize
 
 
 def _per_target(values: Floats) -> Any:

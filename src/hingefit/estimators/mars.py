@@ -10,12 +10,13 @@ from hingefit.data.column import Floats
 from hingefit.data.dataset import Dataset
 from hingefit.estimators.mars_base import MARSBase
 from hingefit.estimators.mars_options import CLASSIFIER_ALPHA
+from hingefit.estimators.scores import MatchedScore
 from hingefit.mars.fit import fit_mars
 
 TERMS_PER_DEGREE = 20
 
 
-class Regressor(RegressorMixin, MARSBase):
+class Regressor(MatchedScore, RegressorMixin, MARSBase):
     def predict(self, X: Any) -> Floats:
         """One prediction a row, or a column for each of several targets."""
         return self._predict(X)
@@ -27,7 +28,7 @@ class Regressor(RegressorMixin, MARSBase):
         return tags
 
 
-class Classifier(ClassifierMixin, MARSBase):
+class Classifier(MatchedScore, ClassifierMixin, MARSBase):
     _classifies = True
 
     @property

@@ -85,7 +85,7 @@ def open_parent(
 
 @kernel
 def update(state: Candidates, moments: Floats, z: Floats, first: int) -> None:
-    """Takes the one or two directions from `first` on out of every candidate, from the parents' moments against them."""
+    """Takes the last one or two directions out of every candidate, from the parents' moments against them."""
     one, two = np.empty(len(state.origins)), np.empty(len(state.origins))
     for parent in range(len(moments)):
         scan_axes(moments[parent], 0, state.axes, state.origins, state.turns[parent], one, two)

@@ -16,7 +16,7 @@ TILE = 12  # axes at a time, so that one parent's bins stay in the first-level c
 
 
 def sweep_directions(shard: Shard, basis: Basis, grid: Grid, first_axis: int, parents: Ints, mix: Floats) -> Floats:
-    """The (parents, bins, 4) moments against two lanes: the combinations of the terms in the one or two rows of `mix`."""
+    """The (parents, bins, 4) moments against two lanes: the terms, combined by the one or two rows of `mix`."""
     return _sweep_directions(basis, grid, parents, mix, shard.x, shard.codes[first_axis:], shard.w)
 
 

@@ -57,7 +57,7 @@ def make_grid(axes: Sequence[Axis]) -> Grid:
     for axis in axes:
         table += axis.column, axis.kind, first, first + axis.lower, first + len(axis.origins)
         first += len(axis.origins)
-    origins = np.concatenate([axis.origins for axis in axes] or [[]])
+    origins = np.concatenate([axis.origins for axis in axes] or [np.empty(0)])
     return Grid(np.array(table, np.int64).reshape(-1, 5), np.array([axis.fill for axis in axes]), origins)
 
 

@@ -1,4 +1,4 @@
-"""From moments by bin to the inner products of the hinges at the bins' origins, in one scan from each end of an axis."""
+"""From moments by bin to the products of the hinges at the bins' origins, by a scan from each end of an axis."""
 
 import numpy as np
 

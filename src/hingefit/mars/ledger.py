@@ -142,11 +142,11 @@ class Ledger:
             self._allowed[choice.parent, choice.axis] = scores.CLOSED
             return
         _, _, first, split, stop = self.grid.axes[choice.axis].tolist()
-        knots = self.grid.origins[first:stop]
-        struck = ((near[:, :1] < knots) & (knots < near[:, 1:])).any(axis=0)
-        struck[split - 1 - first] = False
-        struck[split - 1 - first if line else choice.slot] = True
-        self.state.norm[choice.parent, first:stop][struck] = 0
+        norm, knots = self.state.norm[choice.parent, first:stop], self.grid.origins[first:stop]
+        line_slot = split - 1 - first
+        for low, high in near:
+            norm[(low < knots) & (knots < high) & (np.arange(len(knots)) != line_slot)] = 0
+        norm[line_slot if line else choice.slot] = 0
 
     def close_knots(self, column: int) -> None:
         for a in self._on_column.get(column, ()):

@@ -31,7 +31,7 @@ def place(
     grid, line = window.grid, window.grid.axes[0, 3] - 1
     add_outer_rows(profile, window, totals, moments, squares, np.zeros((3, moments.shape[1])))
     state = allocate(grid, 0, 1, z.shape[1], 0, 0)
-    open_parent(state, np.int64(0), moments, squares, inverse, z, least_rows)  # a literal would compile it again
+    open_parent(state, int(np.int64(0)), moments, squares, inverse, z, least_rows)  # a literal would compile again
     for k in range(len(near)):
         for j in range(len(grid.origins)):
             if near[k, 0] < grid.origins[j] < near[k, 1] and j != line:
