@@ -206,3 +206,18 @@ def test_several_targets_share_terms_whatever_their_units(rng):
 def test_bad_parameters_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         MARSRegressor(**settings).fit(*friedman(30))
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_wide_noisy_table_is_not_fitted_to_its_noise(degree):
+    (X, y), (new, truth) = friedman(600, 300, noise=4), friedman(2000, 300, seed=1, noise=0)
+    model = MARSRegressor(degree).fit(X, y)
+    assert model.stop_reason_ == "noise"
+    assert model.score(new, truth) > 0.7
+    assert MARSRegressor(degree, 40, tol=0.001).fit(X, y).stop_reason_ == "max_terms"
+
+
+def test_many_weak_effects_are_not_taken_for_noise(rng):
+    X = rng.random((1150, 40))
+    y = X.sum(axis=1) + 0.3 * rng.normal(size=1150)
+    assert MARSRegressor().fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9

@@ -71,7 +71,7 @@ class MARSRegressor(Regressor, Plain):
     max_terms : the most terms in the forward pass, counting the constant. By default it grows with the columns.
     penalty : GCV's cost of a knot: by default 2 at degree one, else 3.
     tol : stop when R² gains less than this, or reaches 1 − tol. None is 0.001, but takes any step that removes 1% of
-        the remaining error.
+        the remaining error, and also stops after five steps that gain no more than noise would.
     prune, max_kept : whether to prune, and the most terms to keep, counting the constant.
     min_span, end_span : the fewest rows between two knots, and beyond a knot. By default Friedman's rules.
     loss : "squared_error", "poisson", "gamma", "huber" or "quantile".

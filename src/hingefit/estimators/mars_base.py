@@ -70,7 +70,7 @@ class MARSBase(TransformerMixin, Explaining):
 
     @property
     def stop_reason_(self) -> str:
-        """Why the forward pass stopped: "max_terms", "tol", "r2", "gcv" or "numerical"."""
+        """Why the forward pass stopped: "max_terms", "tol", "r2", "gcv", "noise" or "numerical"."""
         return self._record.stop_reason
 
     @property

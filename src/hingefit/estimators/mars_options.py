@@ -19,6 +19,7 @@ from hingefit.mars.space import build_space
 from hingefit.model.model import Model
 
 CLASSIFIER_ALPHA = 0.5  # a normal prior, of variance 2, on the log odds that one standard deviation of a term adds
+IDLE_STEPS = 5
 MAX_DEGREE = 10
 MAX_TERMS = 2000
 MAX_COEFFICIENTS = 5000  # of a classifier, whose Newton steps solve for all classes at once
@@ -94,6 +95,7 @@ def make_job(options: Options, dataset: Dataset, default_terms: int) -> Job:
         max_terms=int(min(most, max(2, dataset.n))),
         penalty=penalty if options.prune else -1.0,
         tol=options.tol,
+        idle_steps=IDLE_STEPS if options.tol is None else None,
         min_span=options.min_span,
         end_span=options.end_span,
         ridge=float(options.alpha),

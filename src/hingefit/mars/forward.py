@@ -1,4 +1,4 @@
-"""The forward pass: adds the best candidate until one of five rules says to stop."""
+"""The forward pass: adds the best candidate until one of six rules says to stop."""
 
 import math
 from collections.abc import Callable
@@ -62,6 +62,7 @@ def grow(space: Space, settings: Settings, pose: Callable[[list[Term]], Problem]
         if not step or (reason := judge.on(step.gain, rss)):
             search.reject()
             break
+        judge.idle = judge.idle + 1 if settings.idle_steps and search.is_noise(step.gain, rss) else 0
         search.accept(step)
         r2 = judge.after(step.gain, rss, search.rank, sum(search.costs.values()))
         trace.append(Addition(tuple(step.terms[: step.independent]), search.rank, r2))
@@ -75,7 +76,8 @@ class Judge:
     def __init__(self, settings: Settings, n: float, explained: float) -> None:
         self.settings, self.n, self.explained = settings, n, explained
         self.strict, self.tol = settings.tol is not None, DEFAULT_TOL if settings.tol is None else settings.tol
-        self.log_rss, self.best, self.stale = 0.0, math.inf, 0
+        self.log_rss, self.best = 0.0, math.inf
+        self.stale = self.idle = 0  # the last steps that did not improve GCV, and that gained no more than noise would
 
     def before(self, size: int, rss: float) -> StopReason | None:
         total = rss + self.explained
@@ -85,7 +87,9 @@ class Judge:
             return "numerical"
         if size >= self.settings.max_terms:
             return "max_terms"
-        return "gcv" if self.stale >= PATIENCE and self.settings.penalty >= 0 else None
+        if self.stale >= PATIENCE and self.settings.penalty >= 0:
+            return "gcv"
+        return "noise" if self.idle == self.settings.idle_steps else None
 
     def on(self, gain: float, rss: float) -> StopReason | None:
         """Whether a step is too small to take."""

@@ -108,6 +108,13 @@ class Ledger:
         allowed = allowed if drawn is None else allowed * drawn[self.part]
         return Choice(*pick(self.state, allowed, rules, to_beat))
 
+    def additive_gains(self) -> Floats:
+        """Of each of the constant's admissible candidates, alone."""
+        norm, free, pull = self.state.norm[0], self.state.free[0], self.state.pull[0]
+        admissible = (free > scores.ADMISSIBLE * norm) & (norm > 0)
+        gains: Floats = np.square(pull[:, admissible]).sum(axis=0) / free[admissible]
+        return gains
+
     def profile(self, choice: Choice, basis: Basis, span: Span) -> Profile:
         """Of a choice's parent along its axis. Where that is not remembered, it takes a pass."""
         lanes, parent = span.lanes, choice.parent

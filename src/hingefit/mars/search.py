@@ -1,5 +1,6 @@
 """The state of the forward search under one set of weights, and how one step changes it."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from hingefit.model.terms import Factor, Gap, Hinge, Levels, Power, Term, knots_
 KNOT_CHARGE = 8.0  # in units of RSS / n: the best of many knots seldom gains more on pure noise
 AGREEMENT = 0.99  # a winner's own Gram row must confirm this share of its claimed gain
 MAX_STRIKES = 20
+TRIES_PER_AXIS = 20  # as many independent candidates would gain as much by chance as the best pair of hinges
 
 _NOWHERE = np.empty((0, 2))
 
@@ -86,6 +88,18 @@ class Search:
 
     def reject(self) -> None:
         self.span.resize(len(self.terms))
+
+    def is_noise(self, gain: float, rss: float) -> bool:
+        """Whether pure noise could explain the gain of a proposed step, and also what the other candidates promise.
+
+        Many effects that are each too weak to stand out still raise the mean gain, which under noise is the variance.
+        """
+        variance = rss / max(1, self.problem.n - self.rank)
+        tries = TRIES_PER_AXIS * sum(len(ledger.parents) * len(ledger.axes) for ledger in self._ledgers)
+        if gain > variance * (1 + 2 * math.log(tries) / self.span.outputs):
+            return False
+        gains = np.concatenate([ledger.additive_gains() for ledger in self._ledgers])
+        return bool(gains.sum() <= len(gains) * variance)
 
     def independent(self) -> list[Term]:
         return [self.terms[k] for k in self.span.independent()]

@@ -9,6 +9,7 @@ class Settings(NamedTuple):
     max_terms: int = 21  # in the forward pass, counting the constant
     penalty: float = 2.0  # GCV's cost of a knot; negative turns pruning off
     tol: float | None = None
+    idle_steps: int | None = None  # stop after so many in a row that noise could explain, as GCV won't on wide tables
     min_span: int | None = None
     end_span: int | None = None
     interaction_span: float = 2.0  # times the end span: a thin corner of two columns invites wild slopes

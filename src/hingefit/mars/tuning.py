@@ -26,6 +26,7 @@ from hingefit.model.record import MARSRecord, Tuning
 ALPHAS = (0.0, 0.03, 0.3, 3.0, 10.0, 30.0)
 CLASS_ALPHAS = (0.1, 0.5, 2.5)
 DEGREE_LEAN, SIZE_LEAN = 0.7, 0.3  # a simpler setting wins when it is within this many standard errors of the best
+IDLE_STEPS = 30  # many effects that are each as weak as noise can add up, and the folds tell whether they do
 WORTH_A_DEGREE = 0.005  # the share of the loss that a degree must remove for the next one to be tried
 
 
@@ -48,8 +49,8 @@ class Tuned(NamedTuple):
 
 def at_degree(job: Job, degree: int) -> Job:
     """A tuned search has more parents and a larger budget, and so more chances to fit a thin corner of the data."""
-    own = job.settings._replace(max_degree=degree, penalty=default_penalty(degree), mirrors=True, interaction_span=3.0)
-    return job._replace(settings=own)
+    own = job.settings._replace(max_degree=degree, penalty=default_penalty(degree))
+    return job._replace(settings=own._replace(mirrors=True, interaction_span=3.0, idle_steps=IDLE_STEPS))
 
 
 def tune(job: Job, folds: Sequence[Fold]) -> Tuned:

@@ -7,12 +7,13 @@ from msgspec import Struct
 from hingefit.data.column import Floats
 from hingefit.model.terms import Term
 
-StopReason = Literal["max_terms", "tol", "r2", "gcv", "numerical"]
+StopReason = Literal["max_terms", "tol", "r2", "gcv", "noise", "numerical"]
 STOP_REASONS: dict[StopReason, str] = {
     "max_terms": "reached max_terms",
     "tol": "R² gained less than tol",
     "r2": "R² reached 1 - tol",
     "gcv": "GCV stopped improving",
+    "noise": "the last steps gained no more than noise would",
     "numerical": "reached the numerical limit: nothing that is left can be fitted",
 }
 
