@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 from hingefit import progress
 
 F = TypeVar("F", bound=Callable[..., Any])
+ONE = np.uint64(1)  # keeps an index unsigned, which spares Numba its check for negative ones
 
 
 def kernel(function: F) -> F:

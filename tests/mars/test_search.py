@@ -149,11 +149,10 @@ def test_fine_search_reaches_every_observed_value(at, rng):
         assert {term[0] for term in search.propose().terms} == {Hinge(0, x[at], -1), Hinge(0, x[at], 1)}
 
 
-def test_knots_too_near_others_do_not_end_the_search(rng):
-    X = rng.random((4000, 30))
-    y = (X > 0.5).sum(axis=1) + 0.01 * rng.normal(size=4000)
-    with searching(X, y, max_terms=200, min_span=600) as (search, *_):
-        for _ in range(40):
-            search.accept(search.propose())
-        rebuilt = Search(search.space, search.settings, search.problem, search.terms)
-        assert rebuilt.propose().terms == search.propose().terms
+def test_many_knots_too_near_others_do_not_end_the_search(rng):
+    X = rng.random((4000, 31))
+    y = (X[:, 1:] > 0.5).sum(axis=1) + 0.3 * X[:, 0]
+    terms = [(), *((Hinge(j, np.sort(X[:, j])[2000], sign),) for j in range(1, 31) for sign in (-1, 1))]
+    with searching(X, y, max_terms=99, min_span=4000) as (search, *_):
+        step = Search(search.space, search.settings, search.problem, terms).propose()
+        assert step.terms[0][0].column == 0

@@ -3,10 +3,8 @@
 import numpy as np
 
 from hingefit.data.column import Floats, Ints
-from hingefit.kernel import inlined, subkernel
+from hingefit.kernel import ONE, inlined, subkernel
 from hingefit.mars.grid import NUMBER
-
-ONE = np.uint64(1)  # unsigned indexes spare Numba its check for negative ones
 
 
 @subkernel

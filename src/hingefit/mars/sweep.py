@@ -8,10 +8,9 @@ import numpy as np
 
 from hingefit.data.column import Floats, Ints
 from hingefit.data.rows import Shard
-from hingefit.kernel import kernel, subkernel
+from hingefit.kernel import ONE, kernel, subkernel
 from hingefit.linear.intrinsics import LANES
 from hingefit.mars.grid import FAN, NUMBER, Codes, Grid, Indexes, find_bins, write_edges
-from hingefit.mars.hinges import ONE
 from hingefit.mars.intrinsics import add_products, add_rows, lowest_bit, turn_tile
 from hingefit.model.basis import BLOCK, Basis, evaluate_term, or_fill
 

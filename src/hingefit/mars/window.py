@@ -49,7 +49,10 @@ def _fine_grid(column: int, fill: float, knots: Floats, lower: int) -> tuple[Int
 def add_outer_rows(
     profile: Profile, window: Window, totals: Floats, moments: Floats, squares: Floats, scratch: Floats
 ) -> None:
-    """Adds the rows outside the window to its first and last bins. `totals` is the parent's Gram row."""
+    """Adds the rows outside the window to its first and last bins. `totals` is the parent's Gram row.
+
+    `scratch` holds three rows of zeros, as wide as the moments.
+    """
     state, parent, a = profile
     fine, first, half = window.grid.origins, state.axes[a, 2], moments.shape[1] // 2
     neighbours = first + window.neighbours[0], first + window.neighbours[1]
@@ -66,6 +69,7 @@ def add_outer_rows(
             beyond = _hinge(profile, lane, near, sign, totals[lane])
             mass = (_hinge(profile, lane, far, sign, totals[lane]) - beyond - scratch[0, lane]) / width
             moment = sign * beyond + (state.origins[near] - fine[slot]) * mass
+            # On a side without rows, these would be nothing but rounding.
             scratch[1 + side, lane], scratch[1 + side, half + lane] = (mass, moment) if outer[0] else (0.0, 0.0)
     for lane in range(2 * half):
         moments[0, lane] += scratch[1, lane]
