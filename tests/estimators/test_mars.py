@@ -221,3 +221,13 @@ def test_many_weak_effects_are_not_taken_for_noise(rng):
     X = rng.random((1150, 40))
     y = X.sum(axis=1) + 0.3 * rng.normal(size=1150)
     assert MARSRegressor().fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9
+
+
+@pytest.mark.parametrize("seed", [299, 1185, 1501])
+def test_pairs_that_rounding_halves_do_not_overrun_the_search(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((100, 4))
+    y = np.abs(X - 0.4).sum(axis=1) + 3 * X[:, 0] * X[:, 3]
+    X = np.where(rng.random(X.shape) < 0.03, rng.choice([-1e9, 1e9], X.shape), X)
+    model = MARSRegressor(2, 25, tol=0, end_span=1, prune=False).fit(X, y)
+    assert model.record_.r2 == pytest.approx(model.score(X, y))

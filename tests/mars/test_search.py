@@ -118,6 +118,7 @@ def test_a_search_rebuilt_from_its_terms_takes_the_same_step():
 MESSY = {
     "a high sentinel": lambda x, rng: np.where(rng.random(len(x)) < 0.01, 99999999, x),
     "a low sentinel in most rows": lambda x, rng: np.where(rng.random(len(x)) < 0.9, -99999999, x),
+    "far outliers on both sides": lambda x, rng: np.where(x > 0.998, rng.choice([-1e9, 1e9], len(x)), x),
     "a heavy tail": lambda x, rng: np.exp(20 * x),
     "two tight clusters": lambda x, rng: 1e6 * (rng.random(len(x)) < 0.03) + x,
     "ties": lambda x, rng: np.round(x * 80),
@@ -127,14 +128,16 @@ MESSY = {
 
 
 @pytest.mark.parametrize("lanes_per_row", [10, 0], ids=["remembering", "forgetting"])
+@pytest.mark.parametrize("heaviest", [1, 1e16], ids=["even weights", "a few heavy rows"])
 @pytest.mark.parametrize("mess", MESSY)
-def test_gram_rows_from_a_window_are_those_of_all_rows(mess, lanes_per_row, monkeypatch, rng):
+def test_gram_rows_from_a_window_are_those_of_all_rows(mess, heaviest, lanes_per_row, monkeypatch, rng):
     monkeypatch.setattr(ledger, "LANES_PER_ROW", lanes_per_row)
     X, y = friedman(3000, 5)
     X = np.column_stack([MESSY[mess](x, rng) for x in X.T])
-    with searching(X, y, rng.uniform(0.1, 3, 3000), max_degree=3, mirrors=True) as (search, x, y, w):
-        for _ in range(15):
-            search.accept(search.propose())
+    w = rng.uniform(0.1, 3, 3000) * np.where(np.arange(3000) < 40, heaviest, 1)
+    with searching(X, y, w, max_degree=3, mirrors=True) as (search, x, y, w):
+        while search.rank < 25 and (step := search.propose()):
+            search.accept(step)
         fills = [column.fill for column in search.space.columns]
         lanes = np.array([*(term_values(term, x, fills) for term in search.terms), y[0] - np.average(y[0], weights=w)])
         expected, norms = lanes * w @ lanes.T, np.sqrt(lanes**2 @ w)

@@ -45,7 +45,7 @@ class Search:
         self.space, self.settings, self.problem = space, settings, problem
         self.terms, self.costs = list(terms), set_costs(terms)
         complements = settings.max_terms if any(column.levels for column in space.columns) or settings.mirrors else 0
-        capacity = len(terms) + settings.max_terms + complements + 1
+        self._capacity = capacity = len(terms) + settings.max_terms + complements + 1
         self.basis = write_terms(empty_basis(capacity, capacity * settings.max_degree), 0, terms, space.columns)
         self.span = problem.span(terms, space.columns, capacity)
         self.rank = len(self.span.independent())
@@ -54,6 +54,8 @@ class Search:
 
     def propose(self) -> Step | None:
         """None where no candidate is left that the arithmetic can confirm."""
+        if len(self.terms) + 2 > self._capacity:  # pairs of which rounding left only one have used up the room
+            return None
         self._catch_up()
         span, room, drawn = self.span, self.settings.max_terms - self.rank, None
         floor, least_rows = RSS_FLOOR * span.total, self.settings.interaction_span * self.space.end_span
@@ -134,9 +136,13 @@ class Search:
         profile = ledger.profile(choice, self.basis, span)
         window = open_window(axis, choice.slot, self.space.tallies[axis.column].values)
         position = ledger.positions[choice.parent : choice.parent + 1]
-        moments, squares = ledger.sweep(self.basis, window.grid, choice.axis, position, span.lanes, window.bins)
-        known = span.gram_row(position.item()), span.inverse, span.z, ledger.least_rows(choice.parent)
-        shape, knot, sign, products, norms = place(profile, window, moments[0], squares[0], *known, near, rules)
+        known = span.gram_row(position.item()), span.inverse, span.z, ledger.least_rows(choice.parent), near, rules
+        for _ in range(2):
+            moments, squares = ledger.sweep(self.basis, window.grid, choice.axis, position, span.lanes, window.bins)
+            shape, knot, sign, products, norms, exact = place(profile, window, moments[0], squares[0], *known)
+            if exact or shape == scores.NOTHING:
+                break
+            window = window._replace(bins=(0, len(axis.origins) - 1))  # with all rows inside, nothing is subtracted
         if shape == scores.NOTHING:
             return None
         both = shape == scores.PAIR or (self.settings.mirrors and self._has_room(term))

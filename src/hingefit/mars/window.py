@@ -46,6 +46,13 @@ def _fine_grid(column: int, fill: float, knots: Floats, lower: int) -> tuple[Int
 
 
 @subkernel
+def neighbour(profile: Profile, window: Window, side: int) -> float:
+    """The coarse knot below the window, or for side 1 the one above."""
+    state, _, a = profile
+    return state.origins[state.axes[a, 2] + window.neighbours[side]]  # type: ignore[no-any-return]
+
+
+@subkernel
 def add_outer_rows(
     profile: Profile, window: Window, totals: Floats, moments: Floats, squares: Floats, scratch: Floats
 ) -> None:
@@ -56,7 +63,7 @@ def add_outer_rows(
     state, parent, a = profile
     fine, first, half = window.grid.origins, state.axes[a, 2], moments.shape[1] // 2
     neighbours = first + window.neighbours[0], first + window.neighbours[1]
-    width = state.origins[neighbours[1]] - state.origins[neighbours[0]]
+    width = neighbour(profile, window, 1) - neighbour(profile, window, 0)
     for side in range(2):  # below and above, where the left and the right hinges are lines
         slot, sign, near, far = side * (len(fine) - 1), 2 * side - 1, neighbours[side], neighbours[1 - side]
         outside = slice(first + window.bins[1] + 1, state.axes[a, 4]) if side else slice(first, first + window.bins[0])
