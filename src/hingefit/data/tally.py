@@ -57,8 +57,9 @@ def tally(values: Floats, counts: Floats | None, size: int) -> Tally:
 
 
 def merge_tallies(first: Tally, second: Tally, size: int) -> Tally:
-    merged = tally(np.append(first.values, second.values), np.append(first.counts, second.counts), size)
-    return merged._replace(gaps=first.gaps + second.gaps)
+    values, counts = np.append(first.values, second.values), np.append(first.counts, second.counts)
+    order = values.argsort(kind="stable")  # which merges sorted runs in one pass
+    return Tally(*_thin(values[order], counts[order], size)[:2], first.gaps + second.gaps)
 
 
 @kernel
