@@ -186,6 +186,7 @@ def check_level(model: Model, level: float) -> None:
 
 def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
     """Refuses a parameter outside [low, high]."""
+    # The built-in types come first, as a test against an abstract class is slow.
     is_number = isinstance(value, (int, Integral) if whole else (float, int, Real)) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):
         span = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"

@@ -19,7 +19,7 @@ from hingefit.mars.space import build_space
 from hingefit.model.model import Model
 
 CLASSIFIER_ALPHA = 0.5  # a normal prior, of variance 2, on the log odds that one standard deviation of a term adds
-IDLE_STEPS = 5
+IDLE_STEPS = 5  # that noise could explain; without folds to reject them, later ones would stay in the model
 MAX_DEGREE = 10
 MAX_TERMS = 2000
 MAX_COEFFICIENTS = 5000  # of a classifier, whose Newton steps solve for all classes at once

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
-from sklearn.utils.validation import check_is_fitted
 
 from hingefit.data.column import Column, Ints
 from hingefit.data.folds import make_folds
@@ -113,7 +112,7 @@ class PolynomialRegressionCV(LeastSquares):
 
     @property
     def _search(self) -> Search:
-        check_is_fitted(self)
+        self._check_fitted()
         assert self.record_.search
         return self.record_.search
 

@@ -51,7 +51,7 @@ def contributions(model: Model, x: Floats) -> Floats:
     guard, parts = model.guard, []
     covered = np.zeros((model.coef.shape[1], x.shape[1]))
     for group, members in groups(model).items():
-        basis = flatten([model.terms[k] for k in members], model.columns, _held(model))
+        basis = flatten([model.terms[k] for k in members], model.columns, model.held)
         parts.append(combine(basis, model.coef[members], x))
         if guard and not guard.held.keys().isdisjoint(group):
             covered += parts[-1]
@@ -82,7 +82,7 @@ class Split(NamedTuple):
         return self._evaluate(self.rest, x)
 
     def _evaluate(self, terms: Sequence[Term], x: Floats) -> Floats:
-        return evaluate(flatten(terms, self.model.columns, _held(self.model)), x, 0, x.shape[1])
+        return evaluate(flatten(terms, self.model.columns, self.model.held), x, 0, x.shape[1])
 
 
 def split(model: Model, *columns: int) -> Split:
@@ -94,7 +94,7 @@ def split(model: Model, *columns: int) -> Split:
 
 def derivatives(model: Model, columns: Sequence[int], x: Floats) -> Floats:
     """The (columns, outputs, rows) slopes of `Model.linear`, to the right of a knot. NaN at a gap."""
-    held = _held(model)
+    held = model.held
     slopes = np.zeros((len(columns), model.coef.shape[1], x.shape[1]))
     binds = contributions(model, x)[len(groups(model))] != 0 if held else False
     for slope, j in zip(slopes, columns, strict=True):
@@ -107,10 +107,6 @@ def derivatives(model: Model, columns: Sequence[int], x: Floats) -> Floats:
         slope[:, (x[j] < low) | (x[j] >= high)] = 0
         slope[:, np.isnan(x[j])] = np.nan
     return slopes
-
-
-def _held(model: Model) -> dict[int, tuple[float, float]]:
-    return model.guard.held if model.guard else {}
 
 
 def _slope(factor: Factor, values: Floats) -> Floats | float:

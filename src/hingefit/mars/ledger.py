@@ -30,6 +30,11 @@ MEMORY_BYTES = 2**30
 LANES_PER_ROW = 2.0  # that are worth remembering, for each row that a bin has
 
 
+def interaction_rows(space: Space, settings: Settings) -> float:
+    """The rows that any candidate needs under a parent other than the constant."""
+    return settings.interaction_span * space.end_span
+
+
 def open_ledgers(space: Space, settings: Settings, problem: Problem, capacity: int) -> list["Ledger"]:
     """Shares out the axes. `capacity` is the most terms that the search may come to hold."""
     sizes, outputs = [len(axis.origins) for axis in space.axes], len(problem.scale)
@@ -61,7 +66,6 @@ class Ledger:
         self.axes = space.axes[axes]
         self.grid = space.grid if len(self.axes) == len(space.axes) else make_grid(self.axes)
         self.parents: list[Term] = []
-        self._admitted: set[Term] = set()
         self._on_column: dict[int, list[int]] = {}
         for a, axis in enumerate(self.axes):
             self._on_column.setdefault(axis.column, []).append(a)
@@ -128,8 +132,7 @@ class Ledger:
 
     def least_rows(self, parent: int) -> tuple[float, float]:
         """The rows that a knot needs on each side under a parent, and that a line or a set of levels needs."""
-        end_span = self.space.end_span
-        return (self.settings.interaction_span * end_span,) * 2 if parent else (end_span, 0.0)
+        return (interaction_rows(self.space, self.settings),) * 2 if parent else (self.space.end_span, 0.0)
 
     def levels(self, choice: Choice) -> list[list[int]]:
         """The two sides of a chosen set, the lighter first."""
@@ -164,7 +167,7 @@ class Ledger:
     def _admit(self, term: Term, position: int) -> None:
         """Makes a term a parent, if it may be one."""
         settings, parent = self.settings, len(self.parents)
-        if len(term) >= settings.max_degree or term in self._admitted:
+        if len(term) >= settings.max_degree or term in self.parents:
             return
         closed = {a for factor in term for a in self._on_column.get(factor.column, ())}
         if term and (settings.monotone or settings.interactions):
@@ -175,7 +178,6 @@ class Ledger:
                 self._allowed[parent, a] = scores.CLOSED
             self.positions[parent] = position
             self.parents.append(term)
-            self._admitted.add(term)
 
     def _open(self, parent: int, moments: Floats, squares: Floats, span: Span) -> None:
         open_parent(self.state, parent, moments, squares, span.inverse, span.z, self.least_rows(parent))

@@ -11,7 +11,7 @@ from hingefit.data.column import Floats
 from hingefit.mars import scores
 from hingefit.mars.cost import LEVEL_COST, set_costs
 from hingefit.mars.grid import GAP
-from hingefit.mars.ledger import Ledger, open_ledgers
+from hingefit.mars.ledger import Ledger, interaction_rows, open_ledgers
 from hingefit.mars.placing import place
 from hingefit.mars.problem import Problem
 from hingefit.mars.scores import Choice, Rules
@@ -58,7 +58,7 @@ class Search:
             return None
         self._catch_up()
         span, room, drawn = self.span, self.settings.max_terms - self.rank, None
-        floor, least_rows = RSS_FLOOR * span.total, self.settings.interaction_span * self.space.end_span
+        floor, least_rows = RSS_FLOOR * span.total, interaction_rows(self.space, self.settings)
         rules = Rules(span.rss, floor, self.problem.n, KNOT_CHARGE, 2 * LEVEL_COST, least_rows, span.size, room)
         if (share := self.settings.column_share) < 1:
             axes = len(self.space.axes)

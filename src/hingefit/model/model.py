@@ -73,9 +73,14 @@ class Model(Struct, frozen=True, dict=True):
     exposure: int | None = None  # a column that multiplies the prediction, after the link
     intervals: NormalIntervals | ConformalIntervals | None = None
 
+    @property
+    def held(self) -> dict[int, tuple[float, float]]:
+        """The range of each column that the guard holds."""
+        return self.guard.held if self.guard else {}
+
     @cached_property
     def basis(self) -> Basis:
-        return flatten(self.terms, self.columns, self.guard.held if self.guard else None)
+        return flatten(self.terms, self.columns, self.held)
 
     @cached_property
     def used(self) -> list[int]:
@@ -141,10 +146,9 @@ class Model(Struct, frozen=True, dict=True):
                 raise ValueError("its intervals describe other columns")
         if any(found != expected for found, expected in shapes) or not np.isfinite(self.coef).all():
             raise ValueError("its coefficients do not match its terms")
-        held = self.guard.held if self.guard else {}
-        if not all(0 <= j < len(self.columns) for j in [*self.used, *held]):
+        if not all(0 <= j < len(self.columns) for j in [*self.used, *self.held]):
             raise ValueError("a term uses a column that the model does not have")
-        if any(self.columns[j].kind == "category" for j in held):
+        if any(self.columns[j].kind == "category" for j in self.held):
             raise ValueError("its guard holds a category")
         if not all(_fits(factor, self.columns[factor.column]) for term in self.terms for factor in term):
             raise ValueError("a factor does not fit its column")
